@@ -1,0 +1,43 @@
+"""What a user declared: the query, its config, and where it came from."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dynamic_tables.config import Config, parse_config
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The dbt model behind a table. `refs` are the SQL names of the relations that it refers to."""
+
+    unique_id: str
+    name: str
+    tags: tuple[str, ...] = ()
+    refs: tuple[str, ...] = ()
+    project_dir: str = ""
+
+
+@dataclass(frozen=True)
+class Definition:
+    sql: str
+    config: Config
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The session settings that change results, as they were when the table was created."""
+    origin: Origin | None = None
+    columns_ddl: str | None = None
+    """The bracketed columns and constraints of an enforced contract."""
+
+    def same_rows(self, other: Definition) -> bool:
+        return (self.sql, self.settings, self.columns_ddl) == (other.sql, other.settings, other.columns_ddl)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"config": self.config.as_mapping(), "origin": self.origin and asdict(self.origin)}
+
+    @classmethod
+    def from_json(cls, name: str, stored: dict[str, Any]) -> Definition:
+        origin = stored["origin"]
+        if origin:
+            origin = Origin(**origin | {"tags": tuple(origin["tags"]), "refs": tuple(origin["refs"])})
+        return cls(**stored | {"config": parse_config(name, stored["config"]), "origin": origin})

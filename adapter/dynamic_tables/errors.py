@@ -1,0 +1,25 @@
+"""The errors that this package raises."""
+
+
+class DynamicTableError(Exception):
+    """A problem that the user can act on. The message names the table, the cause and the next step."""
+
+
+class ConfigError(DynamicTableError):
+    """A config key, a value or a name is wrong."""
+
+
+class EngineError(DynamicTableError):
+    """The database rejected a statement."""
+
+
+class Interrupted(DynamicTableError):
+    """A refresh was cancelled, and rolled back."""
+
+
+class Unsupported(Exception):
+    """The planner has no operator for a construct, so the query around it is run as written."""
+
+
+class Drift(Exception):
+    """A stored table does not hold what earlier refreshes left in it."""

@@ -1,0 +1,1 @@
+"""SQL as trees: expressions and queries that are the same for every engine."""
