@@ -1,0 +1,6 @@
+example:
+  target: dev
+  outputs:
+    dev:
+      type: dynamic
+      path: "{{ env_var('EXAMPLE_DATABASE', 'example.duckdb') }}"
