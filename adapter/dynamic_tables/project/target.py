@@ -3,13 +3,14 @@
 import copy
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.project.connection import with_cursor_setup
 from dynamic_tables.project.file_lock import is_lock_conflict
 
 # ":memory:", "md:name", "s3://bucket/file". One letter would be a Windows drive.
@@ -59,13 +60,14 @@ class Target:
 
         self._require_database()
         try:
+            set_up = partial(Environment.initialize_cursor, self._anchored_credentials, plugins=self._plugins)
             connection = Environment.initialize_db(self._anchored_credentials, self._plugins)
-            Environment.initialize_cursor(self._anchored_credentials, connection, self._plugins)
+            set_up(connection)
         except (duckdb.Error, DbtRuntimeError, ImportError) as error:
             if is_lock_conflict(error):
                 raise
             raise DynamicTableError(f"Cannot open {self}: {error}\nCheck it with `dbt debug`.") from None
-        return connection
+        return with_cursor_setup(connection, set_up)
 
     def __str__(self) -> str:
         return f"target '{self.name}' of profile '{self.profile}'"

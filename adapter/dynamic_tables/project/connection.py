@@ -1,0 +1,33 @@
+"""A DuckDB connection whose cursors are set up as a dbt profile says."""
+
+from collections.abc import Callable
+from typing import Any, Self, cast
+
+import duckdb
+
+SetUp = Callable[[duckdb.DuckDBPyConnection], object]
+
+
+def with_cursor_setup(connection: duckdb.DuckDBPyConnection, set_up: SetUp) -> duckdb.DuckDBPyConnection:
+    """Refreshes run on new cursors, which start without the connection's settings and registered data."""
+    return cast(duckdb.DuckDBPyConnection, _Connection(connection, set_up))
+
+
+class _Connection:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, set_up: SetUp) -> None:
+        self._connection = connection
+        self._set_up = set_up
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor = self._connection.cursor()
+        self._set_up(cursor)
+        return cursor
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()

@@ -1,0 +1,122 @@
+"""dbt-duckdb's adapter, with what dynamic tables add to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from dbt.adapters.base import BaseRelation, available
+from dbt.adapters.contracts.connection import Connection
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.adapters.duckdb.impl import DuckDBAdapter
+from dbt.adapters.dynamic.deployment import Deployment, deploy, logger
+from dbt.adapters.dynamic.node import Graph, Model, Render, read_model
+from dbt_common.exceptions import DbtRuntimeError
+
+from dynamic_tables import DynamicTables
+from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.names import TableName
+from dynamic_tables.project.connection import with_cursor_setup
+from dynamic_tables.project.file_lock import wait_for_file
+
+
+class DynamicAdapter(DuckDBAdapter):
+    def __init__(self, config: Any, mp_context: Any) -> None:
+        super().__init__(config, mp_context)
+        # dbt-duckdb finds its database through the manager's class, so a subclass would split it in two.
+        self.connections.open = self._open_when_free  # type: ignore[method-assign]
+        self._deployed: set[TableName] = set()
+        self._working: set[DynamicTables] = set()
+        self._notes: set[str] = set()
+
+    @available
+    def read_dynamic_table(self, config: Any, graph: Graph, render: Render) -> Model:
+        with _as_dbt_errors():
+            return read_model(config.model, graph, render, self.config.project_root)
+
+    @available
+    def deploy_dynamic_table(
+        self, model: Model, sql: str, columns_ddl: str | None, rebuild: bool
+    ) -> Deployment:
+        # A refresh has a transaction of its own, and must see what the pre-hooks wrote.
+        self.commit_if_open()
+        with self._tables() as tables:
+            for note in tables.notes(model.origin.name, model.config):
+                # A key set for a whole folder is worth one note, not one for each model.
+                self._note_once(note.removeprefix(f"{model.origin.name}: "))
+            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, self._deployed.copy())
+        self._deployed.add(model.table)
+        return deployment
+
+    @available
+    def commit_if_open(self) -> None:
+        self.commit_if_has_connection()
+
+    @available
+    def cache_added(self, relation: BaseRelation | None) -> str:
+        """dbt calls this once a model is built. One that is no longer a dynamic table gives up its state.
+
+        Doing so any earlier would stop the refreshes of a table whose replacement then fails to build.
+        """
+        if relation is not None and relation.dbt_created:
+            table = TableName(relation.database, relation.schema, relation.identifier)
+            if table not in self._deployed:
+                with self._tables() as tables:
+                    tables.release(table)
+        return super().cache_added(relation)
+
+    def cancel_open_connections(self) -> Any:
+        for tables in self._working.copy():
+            tables.engine.cancel()
+        return super().cancel_open_connections()
+
+    def cleanup_connections(self) -> None:
+        """Let go of the file when a command ends, also if the process that invoked dbt lives on."""
+        super().cleanup_connections()
+        credentials, environment = self.config.credentials, DuckDBConnectionManager._ENV
+        holds_no_file = credentials.path.startswith(":memory:") or credentials.is_motherduck_database
+        if environment and not holds_no_file and not credentials.keep_open_after_run:
+            environment.close()
+
+    def _open_when_free(self, connection: Connection) -> Connection:
+        seconds = self.config.credentials.lock_wait_seconds
+        waiting = f"Another process holds the database. Waiting for up to {seconds:g} seconds."
+        with _as_dbt_errors():
+            return wait_for_file(
+                partial(DuckDBConnectionManager.open, connection), seconds, partial(self._note_once, waiting)
+            )
+
+    @contextmanager
+    def _tables(self) -> Iterator[DynamicTables]:
+        """On this thread's connection, so that a table pins the settings that its pre-hooks made."""
+        cursor = self.connections.get_thread_connection().handle.cursor()
+        environment: Any = DuckDBConnectionManager.env()
+        set_up = partial(
+            environment.initialize_cursor,
+            environment.creds,
+            plugins=environment._plugins,
+            registered_df=dict(environment._REGISTERED_DF),
+        )
+        tables = DynamicTables(with_cursor_setup(cursor, set_up))
+        self._working.add(tables)
+        try:
+            with _as_dbt_errors():
+                yield tables
+        finally:
+            self._working.discard(tables)
+
+    def _note_once(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.add(note)
+            logger.info(note)
+
+
+@contextmanager
+def _as_dbt_errors() -> Iterator[None]:
+    """dbt reports its own errors in a few lines, and any other with a traceback."""
+    try:
+        yield
+    except DynamicTableError as error:
+        raise DbtRuntimeError(str(error)) from error

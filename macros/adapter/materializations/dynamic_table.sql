@@ -1,0 +1,42 @@
+{#- Under `type: dynamic` the adapter's type is still duckdb. The choices are made in Python. -#}
+{% materialization dynamic_table, adapter='duckdb' %}
+
+  {% set dynamic_table = adapter.read_dynamic_table(config, graph, render) %}
+
+  {#- A query cut down to no rows has nothing to maintain, and must not scan its sources. -#}
+  {% if flags.EMPTY %}
+    {{ return(materialization_table_duckdb()) }}
+  {% endif %}
+
+  {% set existing_relation = load_cached_relation(this) %}
+  {% set target_relation = this.incorporate(type='table') %}
+
+  {{ run_hooks(pre_hooks, inside_transaction=False) }}
+  {{ run_hooks(pre_hooks, inside_transaction=True) }}
+
+  {% if config.get('sql_header') %}
+    {% call statement('sql_header') %}{{ config.get('sql_header') }}{% endcall %}
+  {% endif %}
+
+  {% set query, columns_ddl = sql, none %}
+  {% if config.get('contract').enforced %}
+    {% do get_assert_columns_equivalent(sql) %}
+    {% set query, columns_ddl = get_select_subquery(sql), get_table_columns_and_constraints() | trim %}
+  {% endif %}
+
+  {% set deployment = adapter.deploy_dynamic_table(dynamic_table, query, columns_ddl, should_full_refresh()) %}
+  {% do store_result('main', deployment.response) %}
+  {% do write(deployment.script) %}
+  {% if existing_relation is not none and not existing_relation.is_table %}
+    {% do adapter.cache_dropped(existing_relation) %}
+  {% endif %}
+
+  {{ run_hooks(post_hooks, inside_transaction=True) }}
+  {% do apply_grants(target_relation, config.get('grants'), should_revoke(existing_relation, false)) %}
+  {% do persist_docs(target_relation, model) %}
+  {% do adapter.commit_if_open() %}
+  {{ run_hooks(post_hooks, inside_transaction=False) }}
+
+  {{ return({'relations': [target_relation]}) }}
+
+{% endmaterialization %}

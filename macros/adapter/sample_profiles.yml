@@ -1,0 +1,7 @@
+default:
+  target: dev
+  outputs:
+    dev:
+      type: dynamic
+      path: dev.duckdb
+      threads: 4
