@@ -14,9 +14,7 @@ from dynamic_tables.durations import Duration, parse_duration
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import quote
 
-FOREIGN_KEYS = frozenset(
-    {"snowflake_warehouse", "snowflake_initialization_warehouse", "transient", "orientation"}
-)
+FOREIGN_KEYS = frozenset({"snowflake_warehouse", "snowflake_initialization_warehouse", "transient", "orientation"})
 
 
 def _key(reader: Reader, default: Any = None, *aliases: str) -> Any:
@@ -106,8 +104,7 @@ def parse_source_config(source: str, given: Mapping[str, Any]) -> SourceConfig:
     config = SourceConfig(**_read(source, SourceConfig, _entries(source, given, SOURCE_KEYS)))
     if config.format and config.change_capture == "binlog":
         raise ConfigError(
-            f"{source}: a {config.format} table has its own versions and takes no triggers. "
-            "Remove change_capture."
+            f"{source}: a {config.format} table has its own versions and takes no triggers. Remove change_capture."
         )
     return config
 

@@ -29,11 +29,11 @@ class Definition:
     columns_ddl: str | None = None
     """The bracketed columns and constraints of an enforced contract."""
 
-    def same_rows(self, other: Definition) -> bool:
-        return (self.sql, self.settings, self.columns_ddl) == (other.sql, other.settings, other.columns_ddl)
-
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"config": self.config.as_mapping(), "origin": self.origin and asdict(self.origin)}
+        return vars(self) | {
+            "config": self.config.as_mapping(),
+            "origin": self.origin and asdict(self.origin),
+        }
 
     @classmethod
     def from_json(cls, name: str, stored: dict[str, Any]) -> Definition:

@@ -38,9 +38,7 @@ class Tree:
         return replace(self, **changed) if changed else self  # type: ignore[type-var]
 
 
-@cache
-def _field_names(kind: Any) -> tuple[str, ...]:
-    return tuple(f.name for f in fields(kind))
+_field_names: Callable[[Any], tuple[str, ...]] = cache(lambda kind: tuple(f.name for f in fields(kind)))
 
 
 def _holds_expressions(value: object) -> bool:
@@ -79,9 +77,22 @@ class Column(Expr):
     def __str__(self) -> str:
         return self.name
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @cached_property
     def uses(self) -> frozenset[Column]:
         return frozenset([self])
+
+
+@dataclass(frozen=True)
+class Parameter(Expr):
+    """Of a lambda."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""The interface of one way to capture a source on DuckDB."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from dynamic_tables.capture.feed import Change
+from dynamic_tables.catalog.records import Record, Tracking
+from dynamic_tables.names import quote
+from dynamic_tables.plan.operators import Columns, Source
+from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
+from dynamic_tables.rules.script import Script, select
+from dynamic_tables.syntax.expressions import Column
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+
+class Capture(ABC):
+    """Runs within the round's transaction, and keeps what it must remember in `tracking.memo`."""
+
+    follows_database: ClassVar[bool] = False
+    """Whether only a write to this database can change the source."""
+
+    def __init__(self, session: DuckDBSession, source: Source, tracking: Tracking, consumers: list[Record]) -> None:
+        self.session = session
+        self.script = Script(session)
+        self.source = source
+        self.tracking = tracking
+        self.consumers = consumers
+
+    @abstractmethod
+    def start(self) -> None:
+        """Takes the source as it is now for the baseline, and sets `tracking.rows`. Also called to add columns."""
+
+    @abstractmethod
+    def poll(self) -> Change:
+        """The change since the last poll, which becomes the new baseline. Keeps `tracking.rows` current."""
+
+    def current(self) -> SourceRows:
+        """Where queries read the source."""
+        return SourceRows(self.relation)
+
+    def welcome(self) -> None:  # noqa: B027
+        """A consumer joined, or was rebuilt, and may need more than the earlier ones did."""
+
+    @classmethod  # noqa: B027
+    def stop(cls, session: DuckDBSession, tracking: Tracking) -> None:
+        """Removes what `start` made, other than the tables named by `internal`."""
+
+    @property
+    def relation(self) -> str:
+        return self.source.table.sql if self.source.table else self.source.sql
+
+    @property
+    def columns(self) -> Columns:
+        return stored_columns(self.tracking)
+
+    @property
+    def items(self) -> list[str]:
+        """The select list that reads the captured columns from the source."""
+        return [f"{quote(name)} AS c{place}" for place, (name, _) in enumerate(self.tracking.columns)]
+
+    def internal(self, what: str) -> str:
+        return self.session.internal(f"source_{self.tracking.id}_capture_{what}")
+
+    def stored(self, relation: str) -> SourceRows:
+        return stored_rows(self.tracking, relation)
+
+    def netted(self, signed: str) -> SourceDelta | None:
+        """The change in a relation of the captured columns and a sign, without rows that cancel."""
+        table = self.script.table("captured", self.session.dialect.net(signed, self.columns, collated=True))
+        if not table.rows:
+            return None
+        ((deletes,),) = self.session.fetch(select(["count(*)"], table.name, f"{SIGN} < 0"))
+        return SourceDelta(self.stored(table.name), table.rows, inserts_only=not deletes)
+
+
+def stored_columns(tracking: Tracking) -> Columns:
+    return tuple(Column(f"c{place}", type_) for place, (_, type_) in enumerate(tracking.columns))
+
+
+def stored_rows(tracking: Tracking, relation: str) -> SourceRows:
+    return SourceRows(relation, {name: f"c{place}" for place, (name, _) in enumerate(tracking.columns)})

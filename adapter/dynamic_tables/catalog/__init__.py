@@ -1,0 +1,1 @@
+"""Definitions, cursors and history. They live in the database, beside the tables."""

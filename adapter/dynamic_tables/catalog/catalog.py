@@ -1,0 +1,122 @@
+"""The catalog as one round sees it: read once, changed in memory, and saved with the round."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from dynamic_tables.catalog.records import Record, Tracking
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName, split_name
+from dynamic_tables.plan.operators import Source
+from dynamic_tables.results import RefreshResult
+
+
+@dataclass
+class Edits:
+    entries: list[Record] = field(default_factory=list)
+    progress: list[Record] = field(default_factory=list)
+    data_times: list[Record] = field(default_factory=list)
+    sources: list[Tracking] = field(default_factory=list)
+    removed_tables: list[str] = field(default_factory=list)
+    removed_sources: list[str] = field(default_factory=list)
+    history: list[tuple[Record, RefreshResult]] = field(default_factory=list)
+
+
+class CatalogStore(Protocol):
+    def load(self) -> tuple[list[Record], list[Tracking]]:
+        """Empty if there is no catalog yet. Refuses one of a newer format."""
+
+    def prepare(self) -> None:
+        """Creates or migrates the catalog, before anything is written."""
+
+    def save(self, edits: Edits) -> None: ...
+
+    def history(self, ids: list[str], limit: int) -> list[RefreshResult]:
+        """Newest first."""
+
+    def state_bytes(self) -> dict[str, int]:
+        """By table id."""
+
+
+def as_json(value: object) -> str:
+    return json.dumps(vars(value))
+
+
+class Catalog:
+    def __init__(self, store: CatalogStore, database: str) -> None:
+        self.store = store
+        self.database = database
+        records, sources = store.load()
+        self.tables = {record.name: record for record in records}
+        self.sources = {source.id: source for source in sources}
+        self._history: list[tuple[Record, RefreshResult]] = []
+        self._remember()
+
+    def get(self, name: TableName) -> Record:
+        if name not in self.tables:
+            raise ConfigError(f"{name} is not a dynamic table. `dbt-dynamic status` lists those that exist.")
+        return self.tables[name]
+
+    def tracking(self, source: Source) -> Tracking:
+        source_id = source.identifier(self.database)
+        return self.sources.setdefault(source_id, Tracking(source_id, str(source)))
+
+    def consumers(self, source_id: str) -> list[Record]:
+        return [record for record in self.tables.values() if source_id in record.progress.cursors]
+
+    def log(self, record: Record, result: RefreshResult) -> None:
+        self._history.append((record, result))
+
+    def log_failure(self, record: Record, message: str) -> None:
+        progress = record.progress
+        progress.failures, progress.failed_at, progress.last_error = (
+            progress.failures + 1,
+            time.time(),
+            message,
+        )
+        self.log(record, RefreshResult(str(record.name), "failed", message, started_at=time.time(), error=message))
+
+    def save(self) -> None:
+        edits = Edits(history=self._history)
+        for record in self.tables.values():
+            revision, progress, data_time = self._saved_tables.pop(record.id, (None, None, None))
+            edits.entries += [record] * (revision != record.entry.revision)
+            if progress != as_json(record.progress):
+                edits.progress.append(record)
+            elif data_time != record.data_time:
+                edits.data_times.append(record)
+        edits.sources = [s for s in self.sources.values() if self._saved_sources.pop(s.id, None) != as_json(s)]
+        edits.removed_tables, edits.removed_sources = list(self._saved_tables), list(self._saved_sources)
+        self.store.save(edits)
+        self._history = []
+        self._remember()
+
+    def _remember(self) -> None:
+        self._saved_tables = {r.id: (r.entry.revision, as_json(r.progress), r.data_time) for r in self.tables.values()}
+        self._saved_sources = {source.id: as_json(source) for source in self.sources.values()}
+
+
+def inputs_of(record: Record) -> list[TableName]:
+    """The tables that a dynamic table reads or refers to, dynamic or not."""
+    read = [source.table for source in record.plan.sources if source.table] if record.plan else []
+    refs = map(split_name, record.definition.origin.refs if record.definition.origin else ())
+    return list(dict.fromkeys([*read, *(TableName(*parts) for parts in refs if len(parts) == 3)]))
+
+
+def parents_first(records: Iterable[Record]) -> list[Record]:
+    by_name = {record.name: record for record in records}
+    ordered: list[Record] = []
+
+    def visit(name: TableName) -> None:
+        if record := by_name.pop(name, None):
+            for parent in inputs_of(record):
+                visit(parent)
+            ordered.append(record)
+
+    for name in sorted(by_name, key=lambda name: name.key):
+        visit(name)
+    return ordered

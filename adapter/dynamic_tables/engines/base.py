@@ -1,0 +1,121 @@
+"""The seam between the refresh logic and a database."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from dynamic_tables.definition import Definition
+from dynamic_tables.engines.dialect import Dialect
+from dynamic_tables.names import TableName, quote
+from dynamic_tables.plan.inspector import Inspector
+
+if TYPE_CHECKING:
+    from dynamic_tables.capture.feed import Feed
+    from dynamic_tables.catalog.catalog import Catalog
+    from dynamic_tables.catalog.records import Record
+
+INTERNAL_SCHEMA = "_dynamic_tables"
+
+
+class Session(ABC):
+    """One connection's work on the dynamic tables of one database."""
+
+    dialect: Dialect
+    inspector: Inspector
+
+    def __init__(self, database: str) -> None:
+        self.database = database
+        self.step_numbers: Iterator[int] = itertools.count(1)
+
+    def internal(self, name: str) -> str:
+        return f"{quote(self.database)}.{INTERNAL_SCHEMA}.{quote(name)}"
+
+    @abstractmethod
+    def execute(self, sql: str) -> int:
+        """Returns the number of rows written. Raises EngineError."""
+
+    @abstractmethod
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def scratch(self, name: str, query: str) -> tuple[str, str]:
+        """A name for a table that lasts until the session ends, and the statement that fills it."""
+
+    @abstractmethod
+    def begin(self) -> float:
+        """Starts a round, and returns the time of its snapshot."""
+
+    @abstractmethod
+    def begin_reading(self) -> None:
+        """Starts work that changes nothing."""
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def undo(self) -> bool:
+        """Takes back the table that failed. True if that took back the whole round, which must start again."""
+
+    def publishing(self, record: Record) -> AbstractContextManager[None]:
+        """Surrounds one table's refresh, for an engine that commits tables one at a time."""
+        return nullcontext()
+
+    @abstractmethod
+    def using(self, definition: Definition) -> AbstractContextManager[None]:
+        """Applies a table's pinned settings and its refresh settings."""
+
+    @abstractmethod
+    def catalog(self) -> Catalog: ...
+
+    @abstractmethod
+    def feed(self, catalog: Catalog) -> Feed: ...
+
+    @abstractmethod
+    def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
+        """Replaces a dynamic table's rows at once, creating it if need be, and returns their number."""
+
+    @abstractmethod
+    def drop_table(self, name: TableName) -> None: ...
+
+    @abstractmethod
+    def drop_internal(self, prefix: str) -> None:
+        """Drops the internal tables whose names start with `prefix`."""
+
+    def count_rows(self, name: TableName) -> int:
+        return self.fetch(f"SELECT count(*) FROM {name.sql}")[0][0]
+
+    def is_untouched(self, name: TableName) -> bool:
+        """True only if nobody else can have written to the table since we last looked at it."""
+        return False
+
+
+class Engine(ABC):
+    ignored_keys: frozenset[str] = frozenset()
+    """Config keys that mean nothing here, and get a note."""
+
+    @abstractmethod
+    def session(self, database: str) -> AbstractContextManager[Session]:
+        """What was not committed when it ends is rolled back."""
+
+    @abstractmethod
+    def lock(self, database: str) -> AbstractContextManager[object]:
+        """Held by whoever changes the dynamic tables of that database."""
+
+    @abstractmethod
+    def databases(self) -> list[str]:
+        """Those that hold dynamic tables."""
+
+    @abstractmethod
+    def qualify(self, parts: tuple[str, ...]) -> TableName:
+        """Completes a name as the user's connection would."""
+
+    @abstractmethod
+    def settings(self, database: str) -> dict[str, Any]:
+        """The settings of the user's connection that change results, as JSON."""
+
+    def cancel(self) -> None:  # noqa: B027
+        """Interrupts the statements that are running, from another thread."""

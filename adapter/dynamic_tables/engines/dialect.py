@@ -1,0 +1,54 @@
+"""The few pieces of SQL that the rules cannot write in the same way for every engine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from dynamic_tables.plan.operators import Columns
+from dynamic_tables.rules.changes import Delta, Probe
+from dynamic_tables.rules.script import Script
+from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
+
+
+class Dialect(ABC):
+    def matches(self, wanted: Probe) -> str:
+        """The condition that a row matches a probe."""
+        keys = listed(f"{key.right} AS _key{n}" for n, key in enumerate(wanted.keys, 1))
+        tests = (f"{key.left} {NULL_SAFE if key.null_safe else '='} _key{n}" for n, key in enumerate(wanted.keys, 1))
+        return f"EXISTS (SELECT 1 FROM (SELECT {keys} FROM {wanted.relation}) AS wanted WHERE {' AND '.join(tests)})"
+
+    @abstractmethod
+    def net(self, relation: str, columns: Columns, collated: bool) -> str:
+        """The query for signed rows without the pairs that cancel. Rows cancel only if they are identical."""
+
+    def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
+        return script.row(f"SELECT count(*) FROM ({self.net(relation, columns, collated=True)}) AS net") == (0,)
+
+    @abstractmethod
+    def average(self, total: str, count: str, value_type: str, result_type: str) -> str:
+        """avg() of exact numbers, as the engine computes it."""
+
+    @abstractmethod
+    def wide_sum(self, value: str) -> str:
+        """An exact sum of BIGINTs that does not overflow."""
+
+    @abstractmethod
+    def create_state(self, script: Script, table: str, query: str) -> None: ...
+
+    @abstractmethod
+    def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
+        """Swaps the rows that match `touched`, or all rows, for those of the relation `fresh`."""
+
+    @abstractmethod
+    def apply(
+        self, script: Script, table: str, columns: Mapping[str, Column], change: Delta, collated: bool
+    ) -> tuple[int, int]:
+        """Applies a settled change, given the change's column for each of the table's.
+
+        Returns the rows inserted and deleted. Raises Drift if a row to delete is not there.
+        """
+
+    @abstractmethod
+    def difference(self, script: Script, new: str, old: str, columns: Columns, most: float) -> str | None:
+        """A relation of signed rows that nets to new - old, for large inputs. None if over `most` rows differ."""

@@ -1,0 +1,1 @@
+"""DuckDB, where a whole round is one transaction."""

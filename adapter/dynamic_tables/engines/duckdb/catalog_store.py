@@ -1,0 +1,160 @@
+"""The catalog's tables in a DuckDB database."""
+
+from __future__ import annotations
+
+import json
+import random
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import TYPE_CHECKING, Any
+
+from dynamic_tables.catalog.catalog import Edits, as_json
+from dynamic_tables.catalog.migrations import MIGRATIONS
+from dynamic_tables.catalog.records import Entry, Progress, Record, Tracking
+from dynamic_tables.definition import Definition
+from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.names import TableName, literal, quote
+from dynamic_tables.results import RefreshResult
+from dynamic_tables.syntax.expressions import listed
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+EntryCache = dict[str, Entry]
+"""Decoded definitions and plans by revision, which outlive a session."""
+
+HISTORY_PER_TABLE = 500
+_PRUNE_CHANCE = 1 / 25
+
+
+class DuckDBCatalogStore:
+    def __init__(self, session: DuckDBSession, entries: EntryCache) -> None:
+        self._session = session
+        self._entries = entries
+        self._schema = f"{quote(session.database)}.{INTERNAL_SCHEMA}"
+        self._version = self._stored_version()
+
+    def load(self) -> tuple[list[Record], list[Tracking]]:
+        if not self._version:
+            return [], []
+        self.prepare()
+        rows = self._fetch(
+            "SELECT id, revision, data_time, progress FROM {}.definitions JOIN {}.progress USING (id) ORDER BY id"
+        )
+        entries = self._entries_for([row[1] for row in rows])
+        records = [
+            Record(id_, entries[revision], Progress(**json.loads(progress)), time)
+            for id_, revision, time, progress in rows
+        ]
+        return records, [Tracking(**json.loads(text)) for (text,) in self._fetch("SELECT tracking FROM {}.sources")]
+
+    def prepare(self) -> None:
+        for version in range(self._version + 1, len(MIGRATIONS) + 1):
+            self._session.execute(MIGRATIONS[version - 1].format(schema=self._schema, token=uuid.uuid4()))
+            self._session.execute(f"UPDATE {self._schema}.format SET version = {version}")
+            self._version = version
+
+    def save(self, edits: Edits) -> None:
+        self._replace("definitions", [_definition_row(record) for record in edits.entries], edits.removed_tables)
+        self._replace(
+            "progress",
+            [(r.id, r.data_time, as_json(r.progress)) for r in edits.progress],
+            edits.removed_tables,
+        )
+        self._replace("sources", [(source.id, as_json(source)) for source in edits.sources], edits.removed_sources)
+        by_time = defaultdict(list)
+        for record in edits.data_times:
+            by_time[record.data_time].append(record.id)
+        for time, ids in by_time.items():
+            self._write(
+                f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed(map(literal, ids))})"
+            )
+        self._delete("refreshes", edits.removed_tables)
+        self._insert("refreshes", [(record.id, *astuple(result)) for record, result in edits.history])
+        if edits.history and random.random() < _PRUNE_CHANCE:
+            self._prune_history()
+
+    def history(self, ids: list[str], limit: int) -> list[RefreshResult]:
+        if not ids:
+            return []
+        wanted = f"WHERE id IN ({listed(map(literal, ids))}) ORDER BY started_at DESC LIMIT {int(limit)}"
+        return [RefreshResult(*row) for row in self._fetch(f"SELECT * EXCLUDE (id) FROM {{}}.refreshes {wanted}")]
+
+    def state_bytes(self) -> dict[str, int]:
+        return dict(self._fetch("SELECT id, state_bytes FROM {}.status")) if self._version else {}
+
+    def _stored_version(self) -> int:
+        where = f"database_name = {literal(self._session.database)} AND schema_name = '{INTERNAL_SCHEMA}'"
+        if not self._session.fetch(f"SELECT 1 FROM duckdb_schemas() WHERE {where}"):
+            return 0
+        ((version,),) = self._fetch("SELECT version FROM {}.format")
+        if version > len(MIGRATIONS):
+            raise DynamicTableError(
+                f"The dynamic tables in {self._session.database} have catalog format {version}, and this release "
+                f"reads formats up to {len(MIGRATIONS)}. Upgrade dbt-dynamic-tables."
+            )
+        return version
+
+    def _entries_for(self, revisions: list[str]) -> EntryCache:
+        entries = {revision: entry for revision in revisions if (entry := self._entries.get(revision))}
+        if missing := listed(literal(revision) for revision in revisions if revision not in entries):
+            columns = "revision, schema_name, table_name, definition, plan"
+            query = f"SELECT {columns} FROM {{}}.definitions WHERE revision IN ({missing})"
+            for revision, schema, table, definition, plan in self._fetch(query):
+                name = TableName(self._session.database, schema, table)
+                entries[revision] = Entry(name, Definition.from_json(str(name), json.loads(definition)), plan)
+        for revision in set(self._entries) - set(entries):
+            self._entries.pop(revision, None)
+        self._entries.update(entries)
+        return entries
+
+    def _prune_history(self) -> None:
+        place = "row_number() OVER (PARTITION BY id ORDER BY started_at DESC)"
+        table = f"{self._schema}.refreshes"
+        self._write(
+            f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} QUALIFY {place} > {HISTORY_PER_TABLE})"
+        )
+
+    def _replace(self, table: str, rows: Sequence[tuple[Any, ...]], removed: list[str]) -> None:
+        self._delete(table, [*removed, *(row[0] for row in rows)])
+        self._insert(table, rows)
+
+    def _delete(self, table: str, ids: list[str]) -> None:
+        if ids:
+            self._write(f"DELETE FROM {self._schema}.{table} WHERE id IN ({listed(map(literal, ids))})")
+
+    def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        if rows:
+            # One JSON text parses far faster than as many literals.
+            cells = listed(f"cells[{place}]" for place in range(1, len(rows[0]) + 1))
+            texts = json.dumps([[None if cell is None else str(cell) for cell in row] for row in rows])
+            unnested = f"""SELECT unnest(from_json({literal(texts)}, '[["VARCHAR"]]')) AS cells"""
+            self._write(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM ({unnested})")
+
+    def _write(self, sql: str) -> None:
+        self._session.has_written |= bool(self._session.execute(sql))
+
+    def _fetch(self, template: str) -> list[tuple[Any, ...]]:
+        return self._session.fetch(template.replace("{}", self._schema))
+
+
+def _value(number: float | None) -> str:
+    return "NULL" if number is None else repr(number)
+
+
+def _definition_row(record: Record) -> tuple[Any, ...]:
+    entry, name = record.entry, record.name
+    lag = entry.definition.config.target_lag
+    return (
+        record.id,
+        name.schema,
+        name.name,
+        str(name),
+        entry.revision,
+        lag,
+        entry.definition_json,
+        entry.plan_json,
+    )

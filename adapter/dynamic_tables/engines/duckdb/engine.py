@@ -1,0 +1,104 @@
+"""Dynamic tables on a DuckDB connection."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import duckdb
+
+from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
+from dynamic_tables.engines.duckdb.catalog_store import EntryCache
+from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
+from dynamic_tables.engines.duckdb.settings import pinned_settings
+from dynamic_tables.engines.duckdb.stillness import Stillness, file_signature
+from dynamic_tables.errors import ConfigError, EngineError
+from dynamic_tables.names import TableName, fold, quote
+
+# A file has one writing process, so a lock within the process is a lock on the database.
+_LOCKS: dict[str, threading.RLock] = {}
+
+
+class DuckDBEngine(Engine):
+    ignored_keys = frozenset({"distribution_key"})
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._stillness: dict[str, Stillness] = defaultdict(Stillness)
+        self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
+
+    def close(self) -> None:
+        """Closes the connection, remembering what the files looked like, for `reopen`."""
+        with suppress(EngineError):
+            for database, stillness in self._stillness.items():
+                with self.session(database) as session:
+                    path = session.path
+                    untouched = stillness.begin(-1, path)
+                    session.execute(f"CHECKPOINT {quote(database)}")
+                    stillness.tables, stillness.signature = untouched, file_signature(path)
+        self.connection.close()
+
+    def reopen(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    @contextmanager
+    def session(self, database: str) -> Iterator[DuckDBSession]:
+        with self._cursor() as cursor:
+            yield DuckDBSession(cursor, database, self._stillness[database], self._entries[database])
+
+    def lock(self, database: str) -> threading.RLock:
+        return _LOCKS.setdefault(fold(database), threading.RLock())
+
+    def databases(self) -> list[str]:
+        with self._cursor() as cursor:
+            found = cursor.execute(
+                f"SELECT database_name FROM duckdb_schemas() WHERE schema_name = '{INTERNAL_SCHEMA}'"
+            )
+            return sorted(name for (name,) in found.fetchall())
+
+    def qualify(self, parts: tuple[str, ...]) -> TableName:
+        with _translated():
+            ((database, schema, schemas),) = self.connection.execute(
+                "SELECT current_database(), current_schema(), list([database_name, schema_name]) FROM duckdb_schemas()"
+            ).fetchall()
+        spelled = {fold(name): name for name, _ in schemas}
+        if (
+            len(parts) == 2
+            and fold(parts[0]) in spelled
+            and [fold(database), fold(parts[0])] not in [list(map(fold, s)) for s in schemas]
+        ):
+            parts = (parts[0], "main", parts[1])
+        parts = (*(database, schema)[: 3 - len(parts)], *parts)
+        if fold(parts[0]) not in spelled:
+            raise ConfigError(f"{'.'.join(parts)}: there is no database {parts[0]}. Attach it first.")
+        return TableName(spelled[fold(parts[0])], *parts[1:])
+
+    def settings(self, database: str) -> dict[str, Any]:
+        with _translated():
+            return pinned_settings(self.connection, database)
+
+    def cancel(self) -> None:
+        for cursor in list(self._cursors):
+            with suppress(duckdb.Error):
+                cursor.interrupt()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with _translated(), self.connection.cursor() as cursor:
+            self._cursors.add(cursor)
+            try:
+                yield cursor
+            finally:
+                self._cursors.discard(cursor)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise engine_error(error) from error

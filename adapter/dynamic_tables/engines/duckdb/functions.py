@@ -1,0 +1,98 @@
+"""What DuckDB's functions and macros are, as far as the planner cares."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dynamic_tables.plan.inspector import FunctionKind
+
+Fetch = Callable[[str], list[tuple[Any, ...]]]
+
+# The engine's own stability flag cannot name these: it also covers everything that reads the time zone.
+CLOCK_FUNCTIONS = {
+    *("now", "today", "current_date", "get_current_time", "get_current_timestamp", "transaction_timestamp"),
+    *("current_localtime", "current_localtimestamp"),
+}
+CLOCK_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+PURE_TABLE_FUNCTIONS = {
+    "range",
+    "generate_series",
+    "unnest",
+    "json_each",
+    "json_tree",
+    "repeat",
+    "repeat_row",
+}
+_QUERY = """
+SELECT lower(function_name), function_type, stability = 'VOLATILE', internal,
+    parameters, parameter_types, macro_definition
+FROM duckdb_functions()
+WHERE function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE'
+ORDER BY internal, database_name, schema_name, len(parameters), macro_definition
+"""
+
+
+@dataclass(frozen=True)
+class Overload:
+    type: str
+    volatile: bool | None
+    internal: bool
+    parameters: list[str]
+    parameter_types: list[str | None]
+    body: str | None
+
+
+class Functions:
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+
+    @cached_property
+    def _all(self) -> dict[str, list[Overload]]:
+        overloads = defaultdict(list)
+        for name, *details in self._fetch(_QUERY):
+            overloads[name].append(Overload(*details))
+        return dict(overloads)
+
+    def macros(self, name: str) -> list[Overload]:
+        return [overload for overload in self._all.get(name, ()) if overload.body is not None]
+
+    def users_macros(self, name: str, seen: frozenset[str] = frozenset()) -> list[Overload]:
+        """The user's macros of that name, and those that they call."""
+        own = [macro for macro in self.macros(name) if not macro.internal and name not in seen]
+        return own + [
+            inner for macro in own for called in _words(macro) for inner in self.users_macros(called, seen | {name})
+        ]
+
+    def kind(self, name: str, arguments: int, seen: frozenset[str] = frozenset()) -> FunctionKind:
+        overloads = self._all.get(name, [])
+        if overloads and overloads[0].body is not None:
+            hides = name not in seen and any(self._hides_something(macro, seen | {name}) for macro in self.macros(name))
+            return FunctionKind.MACRO if hides else FunctionKind.SCALAR
+        if name in ("unnest", "unlist"):
+            return FunctionKind.UNNEST
+        if name in CLOCK_FUNCTIONS | CLOCK_KEYWORDS or (name, arguments) == ("age", 1):
+            return FunctionKind.CLOCK
+        if name == "count" or any(overload.type == "aggregate" for overload in overloads):
+            return FunctionKind.AGGREGATE
+        return (
+            FunctionKind.VOLATILE if (overloads and name != "error") or name == "txid_current" else FunctionKind.SCALAR
+        )
+
+    def _hides_something(self, macro: Overload, seen: frozenset[str]) -> bool:
+        reads_table = re.search(r"\bSELECT\b", macro.body or "") and not macro.internal
+        called = (self.kind(word, 1, seen) for word in _words(macro))
+        return (
+            macro.type == "table_macro" or bool(reads_table) or any(kind is not FunctionKind.SCALAR for kind in called)
+        )
+
+
+def _words(macro: Overload) -> list[str]:
+    """The functions that a macro's body may call."""
+    body = re.sub(r"'[^']*'", "''", macro.body or "").lower()
+    called = re.findall(r'"([^"]+)"\(|(\w+)\(', body)
+    return sorted({quoted or bare for quoted, bare in called} | (CLOCK_KEYWORDS & set(re.findall(r"\w+", body))))

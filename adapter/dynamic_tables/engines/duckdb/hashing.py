@@ -1,0 +1,34 @@
+"""Hashes and comparisons that tell apart all values that DuckDB stores differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from dynamic_tables.plan import types
+from dynamic_tables.syntax.expressions import listed
+
+
+def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
+    """What must be equal, besides the values, for two of them to be identical."""
+    if types.equal_means_same(type_, collated):
+        return []
+    if types.is_float(type_):
+        return [f"({value} = 0 AND signbit({value}))"]
+    text = [f"encode(CAST({value} AS VARCHAR))"]
+    return [*text, f"variant_typeof({value})"] if type_ == "VARIANT" else text
+
+
+def row_hash(columns: Iterable[tuple[str, str]], collated: bool = True) -> str:
+    """Of (value, type) pairs. The outer hash mixes the columns, so that a sum of these notices swaps."""
+    parts = [part for value, type_ in columns for part in _hashable(value, type_, collated)]
+    return f"hash(hash({listed(parts) or 1}))"
+
+
+def _hashable(value: str, type_: str, collated: bool) -> list[str]:
+    digits = types.decimal_digits(type_)
+    # hash() folds the halves of a 128-bit value together, so that -1 and 0 collide.
+    if type_ in ("HUGEINT", "UHUGEINT", "UUID") or (digits and digits[0] > 18):
+        return [f"CAST({value} AS VARCHAR)"]
+    if types.is_text(type_):
+        return [f"encode({value})" if collated else value]
+    return [value, *distinguishing(value, type_, collated)]

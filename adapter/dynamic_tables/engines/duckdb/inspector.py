@@ -1,0 +1,130 @@
+"""Answers the planner's questions from DuckDB's catalog."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, Functions
+from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
+from dynamic_tables.engines.duckdb.reader import QueryReader
+from dynamic_tables.errors import EngineError
+from dynamic_tables.names import TableName, digest, fold, literal
+from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
+from dynamic_tables.syntax.expressions import NULL, Call, Expr, Literal
+from dynamic_tables.syntax.queries import Parts, Query, Select
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_RELATIONS = f"""
+SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
+WHERE NOT temporary AND schema_name <> '{INTERNAL_SCHEMA}'
+UNION ALL
+SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views() WHERE NOT temporary AND NOT internal
+"""
+_VIEW_HEAD = re.compile(r'CREATE (?:"[^"]*"|[^"])*? AS ')
+
+
+class DuckDBInspector:
+    def __init__(self, session: DuckDBSession) -> None:
+        self._session = session
+        self._functions = Functions(session.fetch)
+        self._trees = ParseTrees(self.value)
+        self._external: dict[str, Described] = {}
+
+    def forget(self) -> None:
+        """After DDL."""
+        vars(self).pop("_relations", None)
+
+    def parse(self, sql: str) -> Query:
+        return QueryReader(self._trees).query(self._trees.parse(sql))
+
+    def describe(self, sql: str) -> Described:
+        return [(name, type_) for name, type_, *_ in self._session.fetch(f"DESCRIBE {sql}")]
+
+    def describe_external(self, relation: str) -> Described:
+        if relation not in self._external:
+            self._external[relation] = self.describe(f"SELECT * FROM {relation}")
+        return self._external[relation]
+
+    def value(self, sql: str) -> Any:
+        return self._session.fetch(sql)[0][0]
+
+    @cached_property
+    def _relations(self) -> dict[tuple[str, ...], tuple[Any, ...]]:
+        return {(fold(row[0]), fold(row[1]), fold(row[2])): row for row in self._session.fetch(_RELATIONS)}
+
+    def find(self, parts: Parts, inside: TableName | None = None) -> Found | None:
+        path = self._session.search_path
+        if inside:
+            path = [(inside.database, inside.schema), (inside.database, "main"), *path]
+        candidates = [parts]
+        if len(parts) == 1:
+            candidates = [(*place, *parts) for place in path]
+        elif len(parts) == 2:
+            candidates = [(database, *parts) for database, _ in path]
+            candidates += [
+                (parts[0], schema, parts[1]) for database, schema in path if fold(database) == fold(parts[0])
+            ]
+            candidates.append((parts[0], "main", parts[1]))
+        row = next(filter(None, (self._relations.get(tuple(map(fold, name))) for name in candidates)), None)
+        if not row:
+            return None
+        name, ddl = TableName(*row[:3]), row[3] or ""
+        fingerprint = digest(name.identifier(self._session.database) + ddl)
+        if row[4] and (head := _VIEW_HEAD.match(ddl)):
+            return Found(name, fingerprint, view_sql=ddl[head.end() :].rstrip("; \n"))
+        return Found(name, fingerprint, collations=" ".join(re.findall(r"[^\s(]+ \S+ COLLATE [\w.\"]+", ddl)))
+
+    def function_kind(self, call: Call) -> FunctionKind:
+        return self._functions.kind(call.name, len(call.args))
+
+    def keyword_value(self, name: str) -> Expr | None:
+        is_keyword = name in CLOCK_KEYWORDS | {
+            "current_user",
+            "current_schema",
+            "current_catalog",
+            "session_user",
+        }
+        return Literal(name.upper()) if is_keyword else None
+
+    def macro(self, call: Call, table: bool = False) -> Macro | None:
+        overloads = [m for m in self._functions.macros(call.name) if (m.type == "table_macro") == table]
+        overloads = [m for m in overloads if len(m.parameters) == len(call.args)] or overloads
+        if len(overloads) != 1:
+            return None
+        (macro,) = overloads
+        parameters = tuple(zip(macro.parameters, macro.parameter_types, strict=True))
+        query = self.parse(macro.body or "" if table else f"SELECT {macro.body}")
+        if table:
+            return Macro(parameters, query)
+        return Macro(parameters, query.body.items[0].value) if isinstance(query.body, Select) else None
+
+    def macro_fingerprint(self, name: str, arguments: int) -> str | None:
+        macros = self._functions.users_macros(name)
+        if not macros:
+            return None
+        text = repr(macros)
+        if any(len(macro.parameters) > arguments for macro in macros):
+            # The catalog does not show a parameter's default, but the bound plan of a call does.
+            with suppress(EngineError):
+                text += self.value(
+                    f"SELECT json_serialize_plan({literal(f'SELECT {Call(name, (NULL,) * arguments)}')})"
+                )
+        return digest(text) + " collate" * ("collate" in text.lower())
+
+    def is_pure_table_function(self, name: str) -> bool:
+        return name in PURE_TABLE_FUNCTIONS
+
+    def has_default_collation(self) -> bool:
+        return bool(self.value("SELECT current_setting('default_collation')"))
+
+    def failure(self, message: str) -> Expr:
+        return Call("error", (Literal(message, is_string=True),))
+
+    def series(self, length: Expr) -> Expr:
+        return Call("range", (length,))

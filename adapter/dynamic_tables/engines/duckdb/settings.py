@@ -1,0 +1,87 @@
+"""The settings that a table pins at creation, and those that it asks for while it refreshes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from dynamic_tables.errors import ConfigError, EngineError
+from dynamic_tables.names import fold, literal, quote, split_name
+from dynamic_tables.syntax.expressions import listed
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_PINNED = (
+    *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order"),
+    *("integer_division", "ieee_floating_point_ops", "scalar_subquery_error_on_multiple_rows"),
+)
+
+
+def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[str, Any]:
+    current = listed(f"current_setting('{name}')" for name in (*_PINNED, "search_path"))
+    ((*values, path, database),) = connection.execute(f"SELECT {current}, current_database()").fetchall()
+    places = [(database, *split_name(place))[-2:] for place in _split_path(path)] + [(database, "main")]
+    variables = connection.execute("SELECT name, value, type FROM duckdb_variables() ORDER BY name").fetchall()
+    return {
+        "session": {name: str(value) for name, value in zip(_PINNED, values, strict=True)},
+        "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],
+        "variables": [list(variable) for variable in variables],
+    }
+
+
+def _split_path(path: str) -> list[str]:
+    places = [""]
+    for character in path:
+        if character == "," and places[-1].count('"') % 2 == 0:
+            places.append("")
+        else:
+            places[-1] += character
+    return list(filter(None, places))
+
+
+def apply_pinned(session: DuckDBSession, settings: Mapping[str, Any]) -> None:
+    """They are set on the session's own cursor, so none leaks."""
+    statements = [f"SET SESSION {name} = {literal(value)}" for name, value in settings.get("session", {}).items()]
+    for name, value, type_ in settings.get("variables", ()):
+        statements.append(
+            f"SET VARIABLE {quote(name)} = CAST({'NULL' if value is None else literal(value)} AS {type_})"
+        )
+    if statements:
+        session.execute(";\n".join(statements))
+    path = [(database or session.database, schema) for database, schema in settings.get("search_path", [("", "main")])]
+    session.search_path = path
+    for usable in (path, [place for place in path if place[1] == "main"]):
+        with suppress(EngineError):  # A schema of the path may have been dropped since.
+            session.execute(f"SET search_path = {literal(','.join(f'{quote(d)}.{quote(s)}' for d, s in usable))}")
+            return
+
+
+@contextmanager
+def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[None]:
+    """threads and memory_limit belong to the whole database, so they are put back afterwards."""
+    earlier: dict[str, Any] = {}
+    try:
+        for name, value in settings.items():
+            try:
+                current = session.inspector.value(f"SELECT current_setting({literal(name)})")
+                session.execute(f"SET {quote(name)} = {literal(str(value))}")
+            except EngineError as error:
+                raise ConfigError(f"refresh_settings {name} = {value!r} was refused ({error}). Correct it.") from None
+            earlier[name] = current
+        yield
+    finally:
+        # After an error, the session's own transaction accepts no statement.
+        with session.connection.cursor() if earlier else nullcontext() as cursor:
+            for name, value in earlier.items():
+                _restore(cursor, name, value)
+
+
+def _restore(cursor: Any, name: str, value: Any) -> None:
+    # A size is shown rounded, so the default is restored as the default and not from its text.
+    cursor.execute(f"RESET {quote(name)}")
+    if cursor.execute(f"SELECT current_setting({literal(name)})").fetchall() != [(value,)]:
+        cursor.execute(f"SET {quote(name)} = {literal(str(value))}")

@@ -1,0 +1,97 @@
+"""What the planner asks of an engine. Names and types come from here, never from a guess."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from dynamic_tables.names import TableName, digest
+from dynamic_tables.syntax.expressions import Call, Expr
+from dynamic_tables.syntax.queries import Parts, Query
+
+Described = list[tuple[str, str]]
+
+
+class FunctionKind(Enum):
+    SCALAR = auto()
+    AGGREGATE = auto()
+    UNNEST = auto()
+    CLOCK = auto()
+    VOLATILE = auto()
+    MACRO = auto()
+    """A macro that hides a table or one of the kinds above, and must be expanded."""
+
+
+@dataclass(frozen=True)
+class Found:
+    name: TableName
+    fingerprint: str
+    """Changes whenever the relation's definition does."""
+    view_sql: str | None = None
+    collations: str = ""
+
+
+@dataclass(frozen=True)
+class Macro:
+    parameters: tuple[tuple[str, str | None], ...]
+    """Each parameter's name, and its type if it has one."""
+    body: Expr | Query
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """A name that a plan resolved. When it resolves to something else, the table is planned again."""
+
+    parts: Parts
+    fingerprint: str
+    inside: TableName | None = None
+    """The view in which the name stands."""
+    arguments: int | None = None
+    """For a macro: the number of arguments of the call."""
+    external: str = ""
+    """For files: the FROM item that reads them."""
+
+    def holds(self, inspector: Inspector) -> bool:
+        if self.external:
+            return self.fingerprint == digest(repr(inspector.describe_external(self.external)))
+        if self.arguments is not None:
+            return self.fingerprint == inspector.macro_fingerprint(self.parts[0], self.arguments)
+        found = inspector.find(self.parts, self.inside)
+        return found is not None and found.fingerprint == self.fingerprint
+
+
+class Inspector(Protocol):
+    def parse(self, sql: str) -> Query: ...
+
+    def describe(self, sql: str) -> Described:
+        """The names and types of a query's columns. Raises EngineError if it does not bind."""
+
+    def describe_external(self, relation: str) -> Described:
+        """The columns of files, or of another FROM item from outside the database. Asked once a round."""
+
+    def value(self, sql: str) -> Any:
+        """The first value of a query."""
+
+    def find(self, parts: Parts, inside: TableName | None = None) -> Found | None: ...
+
+    def function_kind(self, call: Call) -> FunctionKind: ...
+
+    def keyword_value(self, name: str) -> Expr | None:
+        """What a bare word such as current_date means where it is not a column."""
+
+    def macro(self, call: Call, table: bool = False) -> Macro | None: ...
+
+    def macro_fingerprint(self, name: str, arguments: int) -> str | None:
+        """None unless a user defined the macro."""
+
+    def is_pure_table_function(self, name: str) -> bool:
+        """Whether its rows follow from its arguments alone."""
+
+    def has_default_collation(self) -> bool: ...
+
+    def failure(self, message: str) -> Expr:
+        """An expression that raises an error."""
+
+    def series(self, length: Expr) -> Expr:
+        """A table function of one BIGINT column and `length` rows."""

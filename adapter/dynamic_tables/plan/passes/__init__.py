@@ -1,0 +1,1 @@
+"""Rewrites of a bound plan. planner.py lists them in order."""

@@ -1,0 +1,83 @@
+"""Plans as JSON, so that a refresh need not parse or bind."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import MISSING, fields, replace
+from typing import Any
+
+from dynamic_tables.names import TableName, fold
+from dynamic_tables.plan import operators
+from dynamic_tables.plan.inspector import Dependency
+from dynamic_tables.plan.operators import Operator
+from dynamic_tables.plan.plan import Plan
+from dynamic_tables.syntax import expressions
+from dynamic_tables.syntax.expressions import Column
+
+PLANNER_VERSION = 1
+"""Raise this with any change to the planner's output or to the layout of state tables."""
+
+_CLASSES: dict[str, Any] = {**vars(expressions), **vars(operators), "Plan": Plan, "Dependency": Dependency}
+
+
+def dump_plan(plan: Plan, home: str) -> str:
+    """Names in the database `home` are stored without it, so that the file can be renamed."""
+    places = {node: place for place, node in enumerate(plan.operators)}
+    columns: dict[Column, int] = {}
+
+    def record(value: Any) -> dict[str, Any]:
+        given = (f.name for f in fields(value) if f.default is MISSING or getattr(value, f.name) != f.default)
+        return {"is": type(value).__name__} | {name: encode(getattr(value, name)) for name in given}
+
+    def encode(value: Any) -> Any:
+        match value:
+            case None | str() | int():
+                return value
+            case Column():
+                return {"column": columns.setdefault(value, len(columns))}
+            case Operator():
+                return {"operator": places[value]}
+            case TableName():
+                return {"table": ["" if value.key[0] == fold(home) else value.database, value.schema, value.name]}
+            case tuple():
+                return [encode(item) for item in value]
+        return record(value)
+
+    stored = {
+        "version": PLANNER_VERSION,
+        "operators": [record(node) for node in places],
+        "plan": record(plan),
+    }
+    return json.dumps(stored | {"columns": [[c.name, c.type] for c in columns]}, separators=(",", ":"))
+
+
+def load_plan(text: str, home: str) -> Plan | None:
+    """None for a plan that another version of the planner made."""
+    stored = json.loads(text)
+    if stored["version"] != PLANNER_VERSION:
+        return None
+    columns = [Column(*column) for column in stored["columns"]]
+    nodes: list[Operator] = []
+
+    def decode(value: Any) -> Any:
+        match value:
+            case list():
+                return tuple([decode(item) for item in value])
+            case {"is": kind, **given}:
+                return _CLASSES[kind](**{name: decode(item) for name, item in given.items()})
+            case {"column": place}:
+                return columns[place]
+            case {"operator": place}:
+                return nodes[place]
+            case {"table": [database, schema, name]}:
+                return TableName(database or home, schema, name)
+        return value
+
+    for node in stored["operators"]:
+        nodes.append(decode(node))
+    return decode(stored["plan"])
+
+
+def same_program(first: Plan, second: Plan) -> bool:
+    """Whether state that one plan built serves the other."""
+    return dump_plan(replace(first, dependencies=()), "") == dump_plan(replace(second, dependencies=()), "")

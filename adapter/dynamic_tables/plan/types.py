@@ -1,0 +1,43 @@
+"""What the rules need to know about a column's type, given the engine's name for it."""
+
+from __future__ import annotations
+
+import re
+
+_INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT", re.I)
+_DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)", re.I)
+_TEXT = re.compile(r"VARCHAR(\(\d+\))?|JSON", re.I)
+_OTHER_PLAIN = re.compile(
+    r"BOOLEAN|DATE|UUID|BLOB|VARBINARY|UHUGEINT|BIT|TIME|TIME_NS|TIMESTAMP\w*(\(\d\))?( WITH TIME ZONE)?"
+    r"|ENUM\(.*\)|\"NULL\"",
+    re.I | re.S,
+)
+
+
+def is_integer(type_: str) -> bool:
+    return bool(_INTEGER.fullmatch(type_))
+
+
+def is_float(type_: str) -> bool:
+    return type_.upper() in ("DOUBLE", "FLOAT", "REAL")
+
+
+def is_text(type_: str) -> bool:
+    return bool(_TEXT.fullmatch(type_))
+
+
+def decimal_digits(type_: str) -> tuple[int, int] | None:
+    """Precision and scale."""
+    match = _DECIMAL.fullmatch(type_)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def is_exact_number(type_: str) -> bool:
+    return is_integer(type_) or decimal_digits(type_) is not None
+
+
+def equal_means_same(type_: str, collated: bool) -> bool:
+    """False where equal values can be told apart: 1 month and 30 days, 0.0 and -0.0, 'a' and 'A'."""
+    if is_text(type_):
+        return not collated
+    return is_exact_number(type_) or bool(_OTHER_PLAIN.fullmatch(type_))

@@ -1,0 +1,1 @@
+"""Chooses what each refresh does, and runs it in a transaction."""

@@ -1,0 +1,52 @@
+"""Puts a definition into the catalog, or takes one out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from dynamic_tables.catalog.catalog import Catalog, inputs_of
+from dynamic_tables.catalog.records import Entry, Record
+from dynamic_tables.definition import Definition
+from dynamic_tables.engines.base import INTERNAL_SCHEMA, Session
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName
+from dynamic_tables.syntax.statements import same_tokens
+
+
+def register(session: Session, catalog: Catalog, name: TableName, definition: Definition, may_replace: bool) -> None:
+    record = catalog.tables.get(name)
+    if record:
+        _redefine(record, definition)
+        return
+    if name.key[1] == INTERNAL_SCHEMA:
+        raise ConfigError(f"{name}: the schema {INTERNAL_SCHEMA} holds internal tables. Choose another.")
+    if not may_replace and session.inspector.find(name.key):
+        raise ConfigError(f"{name} already exists, and is not a dynamic table. Drop it, or choose another name.")
+    catalog.tables[name] = Record(name.identifier(session.database), Entry(name, definition))
+
+
+def _redefine(record: Record, definition: Definition) -> None:
+    earlier, progress = record.definition, record.progress
+    cause = None
+    if not same_tokens(earlier.sql, definition.sql):
+        cause = "its SQL changed"
+    elif earlier.settings != definition.settings:
+        cause = "the settings that it pins, such as the time zone, changed"
+    elif earlier.columns_ddl != definition.columns_ddl:
+        cause = "its contract changed"
+    record.entry = replace(record.entry, definition=definition, plan_json=None if cause else record.entry.plan_json)
+    progress.pending = progress.pending or cause
+    if progress.failures:
+        progress.suspended, progress.failures = False, 0
+
+
+def unregister(session: Session, catalog: Catalog, name: TableName, drop: bool) -> None:
+    """Removes a table's state and record, and with `drop` the table too."""
+    record = catalog.get(name)
+    dependents = [str(other.name) for other in catalog.tables.values() if name in inputs_of(other)]
+    if drop and dependents:
+        raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
+    del catalog.tables[name]
+    session.drop_internal(f"state_{record.id}_")
+    if drop:
+        session.drop_table(name)

@@ -1,0 +1,53 @@
+"""Keeps each table's stored plan true to its query, views, macros and source columns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines.base import Session
+from dynamic_tables.errors import ConfigError, EngineError
+from dynamic_tables.plan.limits import TooLarge, check_length
+from dynamic_tables.plan.plan import Plan
+from dynamic_tables.plan.planner import plan_query
+from dynamic_tables.plan.stored import dump_plan, same_program
+
+
+def current_plan(session: Session, record: Record) -> Plan:
+    """Plans again if need be. A plan that differs leaves the table waiting for a rebuild."""
+    earlier, progress = record.plan, record.progress
+    if earlier and _is_current(session, earlier):
+        plan = earlier
+    else:
+        _refuse_oversize(record)
+        plan = plan_query(session.inspector, record.definition.sql)
+        record.entry = replace(record.entry, plan_json=dump_plan(plan, session.database))
+        if not earlier or not same_program(earlier, plan):
+            cause = "a view, a macro or a source's columns changed" if earlier else "a new release plans it afresh"
+            progress.pending = progress.pending or cause
+    progress.mode = plan.mode
+    if plan.mode == "full" and record.definition.config.refresh_mode == "incremental":
+        raise _refusal("; ".join(plan.reasons))
+    return plan
+
+
+def _is_current(session: Session, plan: Plan) -> bool:
+    try:
+        return not plan.as_written and all(dependency.holds(session.inspector) for dependency in plan.dependencies)
+    except EngineError:
+        return False
+
+
+def _refuse_oversize(record: Record) -> None:
+    if record.definition.config.refresh_mode == "incremental":
+        try:
+            check_length(record.definition.sql)
+        except TooLarge as cause:
+            raise _refusal(str(cause)) from None
+
+
+def _refusal(reason: str) -> ConfigError:
+    return ConfigError(
+        f"refresh_mode is incremental, but this query can only be refreshed in full: {reason}. "
+        "Use refresh_mode auto, or change the query."
+    )

@@ -1,0 +1,70 @@
+"""Compares a table with a fresh run of its query, as the user wrote it."""
+
+from __future__ import annotations
+
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines.base import Session
+from dynamic_tables.names import quote
+from dynamic_tables.plan.operators import Columns
+from dynamic_tables.plan.types import is_float
+from dynamic_tables.results import Verification
+from dynamic_tables.rules.changes import SIGN
+from dynamic_tables.rules.script import Script, select
+from dynamic_tables.syntax.expressions import Column, listed
+
+
+def verify(session: Session, record: Record) -> Verification:
+    table, script = str(record.name), Script(session)
+    if not session.inspector.find(record.name.key):
+        return Verification(table, False, detail="the table is missing; a refresh builds it again")
+    query = f"(\n{record.definition.sql}\n) AS model"
+    stored, expected = (session.inspector.describe(f"SELECT * FROM {source}") for source in (record.name.sql, query))
+    if stored != expected and not record.definition.columns_ddl:
+        return Verification(
+            table, False, detail=f"its columns are {_listed(stored)}; the query has {_listed(expected)}"
+        )
+    columns = tuple(Column(f"column_{place}", type_) for place, (_, type_) in enumerate(stored))
+    items = [
+        f"CAST({quote(name)} AS {column.type}) AS {column}" for (name, _), column in zip(stored, columns, strict=True)
+    ]
+    fresh = script.table("expected", select(items, f"(SELECT * FROM {query}) AS fresh")).name
+    held = script.view("held", select(items, record.name.sql))
+    differing = session.dialect.difference(script, fresh, held, columns, float("inf"))
+    net = script.table("different", session.dialect.net(differing or "", columns, collated=True))
+    missing, extra = _count(script, net.name, columns) if net.rows else (0, 0)
+    detail = f"{missing:,} rows are missing and {extra:,} should not be there" if missing or extra else ""
+    return Verification(table, not detail, missing, extra, detail=detail)
+
+
+def _count(script: Script, different: str, columns: Columns) -> tuple[int, int]:
+    """Rows that differ only by float rounding are paired off, in sorted order."""
+    floats = [column for column in columns if is_float(column.type)]
+    exact = [column for column in columns if column not in floats]
+    if not floats:
+        counts = [f"count(*) FILTER (WHERE {SIGN} {test} 0)" for test in "><"]
+        return script.row(select(counts, different)) or (0, 0)
+    keys = [f"CAST({column} AS VARCHAR)" if column.type == "VARIANT" else column for column in exact]
+    place = f"row_number() OVER (PARTITION BY {listed([*keys, SIGN])} ORDER BY {listed(floats)}) AS _place"
+    ranked = script.view("ranked", select([*columns, SIGN, place], different))
+    close = " AND ".join(_close(column) for column in floats)
+    pairs = select(
+        [f"max({SIGN}) AS _high", f"min({SIGN}) AS _low", f"{close} AS _close"],
+        ranked,
+        group_by=[*keys, "_place"],
+    )
+    counts = [f"count(*) FILTER (WHERE {side} AND (_high = _low OR NOT _close))" for side in ("_high > 0", "_low < 0")]
+    return script.row(select(counts, script.view("pairs", pairs))) or (0, 0)
+
+
+def _close(column: Column) -> str:
+    low, high, tolerance = (
+        f"min({column})",
+        f"max({column})",
+        "1e-9" if column.type.upper() == "DOUBLE" else "1e-5",
+    )
+    near = f"{low} = {high} OR {high} - {low} <= {tolerance} * least(greatest(abs({low}), 1e-3), 1e300)"
+    return f"(count({column}) = 0 OR (count({column}) = 2 AND ({near})))"
+
+
+def _listed(columns: list[tuple[str, str]]) -> str:
+    return "(" + listed(f"{name} {type_}" for name, type_ in columns) + ")"

@@ -1,0 +1,57 @@
+"""What all joins share: their SQL, and finding their rows from a few keys outward."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dynamic_tables.plan import operators as op
+from dynamic_tables.rules.changes import Probe, probe
+from dynamic_tables.rules.rule import Rule
+from dynamic_tables.rules.script import select
+from dynamic_tables.syntax.expressions import Column, all_of
+
+
+class JoinRule(Rule[op.Join]):
+    hint = "joined"
+
+    def joined(self, left: str, right: str, carried: Sequence[str] = (), kind: str = "") -> str:
+        """The join of two relations, which `carried` knows as l and r."""
+        node, kind = self.node, kind or self.node.kind
+        if kind not in ("semi", "anti", "mark"):
+            on = all_of(node.conditions)
+            return select([*node.columns, *carried], f"{left} AS l\n{kind.upper()} JOIN {right} AS r ON {on}")
+        exists = self.exists(right)
+        items = [f"{exists} AS {column}" if column == node.mark else column for column in node.columns]
+        return select([*items, *carried], f"{left} AS l", {"semi": exists, "anti": f"NOT {exists}", "mark": ""}[kind])
+
+    def exists(self, right: str) -> str:
+        return f"EXISTS (SELECT 1 FROM {right} AS r WHERE {all_of(self.node.conditions)})"
+
+    def left_partners(self, right_rows: str) -> str:
+        return self.program.rows(self.node.left, probe(right_rows, self.node.keys))
+
+    def right_partners(self, left_rows: str) -> str:
+        return self.program.rows(self.node.right, probe(left_rows, (key.flipped for key in self.node.keys)))
+
+    def rows(self, wanted: Probe | None) -> str:
+        node, program = self.node, self.program
+        keys = wanted.keys if wanted else ()
+        on_left = [key for key in keys if key.left.uses <= node.left.offered]
+        on_right = [key for key in keys if key.left.uses <= node.right.offered]
+        if node.kind != "inner":
+            # Padding has NULLs on the right, so an equality with a right column only finds true matches.
+            on_right = [k for k in on_right if node.kind == "left" and isinstance(k.left, Column) and not k.null_safe]
+        if wanted and len(on_right) > len(on_left):
+            right = self._gathered(node.right, probe(wanted.relation, on_right))
+            query, applied = self.joined(self.left_partners(right), right, kind="inner"), on_right
+        elif wanted and on_left:
+            left = self._gathered(node.left, probe(wanted.relation, on_left))
+            query, applied = self.joined(left, self.right_partners(left)), on_left
+        else:
+            query, applied = self.joined(program.rows(node.left), program.rows(node.right)), []
+        relation = self.script.view(self.hint, query)
+        return relation if len(applied) == len(keys) else self.restricted(relation, wanted)
+
+    def _gathered(self, side: op.Operator, wanted: Probe | None) -> str:
+        relation = self.program.rows(side, wanted)
+        return self.script.gather("found", select(side.columns, relation)) if self.node.keys else relation

@@ -1,0 +1,134 @@
+"""Runs the rules of a plan: to build its state, or to pass a change from its sources to its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dynamic_tables.plan import operators as op
+from dynamic_tables.plan.operators import Columns, Operator, Source, is_single_row, readers
+from dynamic_tables.plan.plan import Plan
+from dynamic_tables.rules.aggregate import RunningTotalsRule
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
+from dynamic_tables.rules.inner_join import InnerJoinRule
+from dynamic_tables.rules.outer_join import OuterJoinRule
+from dynamic_tables.rules.recompute import ClockRule, GroupsRule, OpaqueRule, WindowRule
+from dynamic_tables.rules.row_by_row import FilterRule, ProjectRule, TableFunctionRule, UnnestRule
+from dynamic_tables.rules.rule import Rule, Stateful
+from dynamic_tables.rules.scan import ScanRule, ValuesRule
+from dynamic_tables.rules.script import Script, select, union_all
+from dynamic_tables.rules.store import StoreRule
+from dynamic_tables.rules.threshold import ThresholdRule
+from dynamic_tables.rules.top_k import TopKRule
+from dynamic_tables.rules.union_all import UnionAllRule
+
+_RULES: dict[type[Operator], type[Rule[Any]]] = {
+    op.Scan: ScanRule,
+    op.Values: ValuesRule,
+    op.Clock: ClockRule,
+    op.Filter: FilterRule,
+    op.Project: ProjectRule,
+    op.Unnest: UnnestRule,
+    op.TableFunction: TableFunctionRule,
+    op.UnionAll: UnionAllRule,
+    op.Join: OuterJoinRule,
+    op.Aggregate: GroupsRule,
+    op.Window: WindowRule,
+    op.TopK: TopKRule,
+    op.Opaque: OpaqueRule,
+    op.Store: StoreRule,
+}
+
+
+def _rule_for(node: Operator) -> type[Rule[Any]]:
+    match node:
+        case op.Join(kind="inner"):
+            return InnerJoinRule
+        case op.Join(kind="semi", keys=()) if is_single_row(node.right):
+            return ThresholdRule
+        case op.Aggregate(running=True):
+            return RunningTotalsRule
+    return _RULES[type(node)]
+
+
+def state_names(plan: Plan, table_id: str) -> dict[Operator, str]:
+    stateful = [node for node in plan.operators if node.stateful]
+    return {node: f"state_{table_id}_{number}" for number, node in enumerate(stateful, 1)}
+
+
+class Program:
+    def __init__(self, plan: Plan, table_id: str, script: Script, source_rows: Callable[[Source], SourceRows]) -> None:
+        self.plan = plan
+        self.script = script
+        self.dialect = script.session.dialect
+        self.collated = plan.collated
+        self.source_rows = source_rows
+        self.source_changes: Mapping[Source, SourceDelta] = {}
+        self.rules = {node: _rule_for(node)(node, self) for node in plan.operators}
+        self._states = state_names(plan, table_id)
+        self._all_rows: dict[Operator, str] = {}
+        self._deltas: dict[Operator, Delta | None] = {}
+
+    def build(self) -> str:
+        """Creates every state table, and returns a relation of the plan's rows."""
+        for rule in self.rules.values():
+            if isinstance(rule, Stateful):
+                rule.build()
+        return self.rows(self.plan.root)
+
+    def propagate(self, changes: Mapping[Source, SourceDelta]) -> Delta | None:
+        """Brings every state table up to date, and returns the change of the plan's rows."""
+        self.source_changes = changes
+        counts = readers(self.plan.root)
+        for node, rule in self.rules.items():
+            self._deltas[node] = rule.delta()
+            if counts[node] > 1:
+                self.settled(node)
+        return self.delta(self.plan.root)
+
+    def state_table(self, node: Operator) -> str:
+        return self.script.session.internal(self._states[node])
+
+    def rows(self, node: Operator, wanted: Probe | None = None) -> str:
+        if wanted:
+            return self.rules[node].rows(wanted)
+        if node not in self._all_rows:
+            self._all_rows[node] = self.rules[node].rows(None)
+        return self._all_rows[node]
+
+    def delta(self, node: Operator) -> Delta | None:
+        return self._deltas[node]
+
+    def settled(self, node: Operator) -> Delta | None:
+        self._deltas[node] = self.settle(f"{self.rules[node].hint} net", node.columns, self._deltas[node])
+        return self._deltas[node]
+
+    def narrowed(self, node: Operator, columns: Columns) -> Delta | None:
+        """The settled change of some of an operator's columns."""
+        change = self.delta(node)
+        if not change or set(columns) == node.offered:
+            return self.settled(node)
+        return self.settle("net", columns, Delta(change.relation, change.inserts_only))
+
+    def settle(self, hint: str, columns: Columns, change: Delta | None) -> Delta | None:
+        if not change or change.rows is not None:
+            return change
+        if change.inserts_only:
+            query = select([*columns, SIGN], change.relation)
+        else:
+            query = self.dialect.net(change.relation, columns, self.collated)
+        table = self.script.table(hint, query)
+        return Delta(table.name, change.inserts_only, table.rows) if table.rows else None
+
+    def difference(self, hint: str, columns: Columns, new: str, old: str) -> Delta | None:
+        signed = [select([*columns, f"1 AS {SIGN}"], new), select([*columns, f"-1 AS {SIGN}"], old)]
+        return self.settle(f"{hint} changes", columns, Delta(self.script.view("both times", union_all(signed))))
+
+    def before(self, columns: Columns, rows: str, change: Delta) -> str:
+        """Those rows as they were before the change."""
+        undone = [
+            select([*columns, f"1 AS {SIGN}"], rows),
+            select([*columns, f"-{SIGN} AS {SIGN}"], change.relation),
+        ]
+        net = self.dialect.net(self.script.view("undone", union_all(undone)), columns, self.collated)
+        return self.script.view("rows before", select(columns, self.script.view("net", net), f"{SIGN} > 0"))

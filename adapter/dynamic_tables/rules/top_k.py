@@ -1,0 +1,40 @@
+"""top(A) = top(stored rows + inserts), unless a stored row was deleted: then the next best may be anywhere."""
+
+from __future__ import annotations
+
+from dynamic_tables.plan import operators as op
+from dynamic_tables.rules.changes import SIGN, Delta, Probe
+from dynamic_tables.rules.rule import Stateful
+from dynamic_tables.rules.script import select, union_all
+from dynamic_tables.syntax.expressions import listed
+
+
+class TopKRule(Stateful[op.TopK]):
+    hint = "top rows"
+
+    def compute(self, wanted: Probe | None) -> str:
+        return self._top(self.program.rows(self.node.input))
+
+    def delta(self) -> Delta | None:
+        columns, script = self.node.columns, self.script
+        change = self.program.narrowed(self.node.input, columns)
+        if not change:
+            return None
+        kept = self.state
+        if not change.inserts_only:
+            undo = script.view("deleted", select([*columns, f"1 AS {SIGN}"], change.relation, f"{SIGN} < 0"))
+            kept = self.program.before(columns, self.state, Delta(undo))
+            counts = script.row(f"SELECT (SELECT count(*) FROM {kept}), (SELECT count(*) FROM {self.state})")
+            if counts and counts[0] < counts[1] == self.node.limit:
+                return self.replace(None, script.table("refilled", self.compute(None)).name)
+        arms = [
+            select([*columns, f"0 AS {SIGN}"], kept),
+            select([*columns, SIGN], change.relation, f"{SIGN} > 0"),
+        ]
+        # Among ties, a stored row keeps its place.
+        fresh = self._top(script.view("candidates", union_all(arms)), SIGN)
+        return self.replace(None, script.table(self.hint, fresh).name)
+
+    def _top(self, relation: str, *ties: str) -> str:
+        order = listed([*self.node.order, *ties])
+        return select(self.node.columns, relation) + (order and f"\nORDER BY {order}") + f"\nLIMIT {self.node.limit}"

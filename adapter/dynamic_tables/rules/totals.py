@@ -1,0 +1,93 @@
+"""The running totals behind count, sum, avg, min and max."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dynamic_tables.plan.types import is_float
+from dynamic_tables.rules.changes import SIGN
+from dynamic_tables.syntax.expressions import Binding, Call, Column
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.dialect import Dialect
+
+ROWS = "_rows"
+# Floats cannot be subtracted from a float sum: 1e20 + 1 - 1e20 is 0. So a float in this range is split
+# into two integers, which can. A group that holds any other value is summed again from its rows.
+_SMALLEST, _LARGEST, _SCALE = "1e-6", "4e18", "4611686018427387904e0"
+# So is a small group, where that is cheap and repeats the engine's own rounding.
+_FEWEST_FLOATS = 100
+
+
+@dataclass(frozen=True)
+class Total:
+    """A column of the state table."""
+
+    name: str
+    partial: str
+    """Its value over a group of input rows."""
+    merged: str
+    """Its value over a group of partials, whose sign is 1, -1, or 0 for the stored one."""
+    stale: str = ""
+    """When `merged` cannot be trusted."""
+    stale_on_insert: bool = False
+
+
+def added(name: str, partial: str) -> Total:
+    return Total(name, partial, _net(name))
+
+
+def totals_of(binding: Binding, dialect: Dialect) -> tuple[list[Total], str]:
+    """The totals that an aggregate needs, and its result in terms of them."""
+    call, result = binding.value, binding.column
+    assert isinstance(call, Call)
+    if not call.args:
+        return [], f"CAST({ROWS} AS {result.type})"
+    (value,) = call.args
+    assert isinstance(value, Column)
+    if call.name in ("min", "max"):
+        extreme = _extreme(call.name, value)
+        return [extreme], extreme.name
+    count = added(f"{value}_count", f"count({value})")
+    if call.name == "count":
+        return [count], f"CAST({count.name} AS {result.type})"
+    total = f"{value}_sum"
+    if is_float(value.type):
+        sums, mean = _float_sum(total, value, count, dialect), f"{total} / {count.name}"
+    else:
+        sums, mean = (
+            [added(total, f"sum({value})")],
+            dialect.average(total, count.name, value.type, result.type),
+        )
+    return [
+        count,
+        *sums,
+    ], f"CASE WHEN {count.name} > 0 THEN CAST({total if call.name == 'sum' else mean} AS {result.type}) END"
+
+
+def _net(name: str) -> str:
+    return f"sum(CASE WHEN {SIGN} < 0 THEN -{name} ELSE {name} END)"
+
+
+def _extreme(function: str, value: Column) -> Total:
+    name = f"{value}_{function}"
+    kept, deleted, inserted = (f"{function}({name}) FILTER (WHERE {SIGN} {test} 0)" for test in (">=", "<", ">"))
+    reaches = "<=" if function == "min" else ">="
+    stale = f"({deleted} {reaches} {kept} AND NOT coalesce({inserted} {reaches} {kept}, FALSE))"
+    return Total(name, f"{function}({value})", kept, stale)
+
+
+def _float_sum(name: str, value: Column, count: Total, dialect: Dialect) -> list[Total]:
+    double = f"CAST({value} AS DOUBLE)"
+    in_range = f"({value} = 0 OR abs({value}) BETWEEN {_SMALLEST} AND {_LARGEST})"
+
+    def integer_sum(part: str, expression: str) -> Total:
+        return added(f"{value}_{part}", dialect.wide_sum(f"CASE WHEN {in_range} THEN CAST({expression} AS BIGINT) END"))
+
+    whole = integer_sum("whole", f"round({double})")
+    fraction = integer_sum("fraction", f"({double} - round({double})) * {_SCALE}")
+    odd = added(f"{value}_odd", f"count(*) FILTER (WHERE NOT {in_range})")
+    merged = f"CAST({whole.merged} AS DOUBLE) + CAST({fraction.merged} AS DOUBLE) / {_SCALE}"
+    stale = f"({odd.merged} > 0 OR {count.merged} BETWEEN 1 AND {_FEWEST_FLOATS})"
+    return [whole, fraction, odd, Total(name, f"sum({double})", merged, stale, stale_on_insert=True)]
