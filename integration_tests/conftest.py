@@ -62,9 +62,7 @@ class Project:
         self.write("profiles.yml", {"shop": {"target": "dev", "outputs": outputs}})
 
     def model(self, name, sql, materialized="dynamic_table", **config):
-        keys = ", ".join(
-            f"{key}={value!r}" for key, value in ({"materialized": materialized} | config).items()
-        )
+        keys = ", ".join(f"{key}={value!r}" for key, value in ({"materialized": materialized} | config).items())
         self.write(f"models/{name}.sql", f"{{{{ config({keys}) }}}}\n{sql}\n")
 
     def dbt(self, *args, succeeds=True):

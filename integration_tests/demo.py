@@ -49,9 +49,7 @@ def main() -> int:
         started = time.perf_counter()
         results = tables.refresh()
         seconds = time.perf_counter() - started
-        report(
-            results, seconds, {result.table: time_rebuild(connection, tables, result) for result in results}
-        )
+        report(results, seconds, {result.table: time_rebuild(connection, tables, result) for result in results})
 
         with step("\nChecking every table against its query"):
             wrong = [check for result in results if not (check := tables.verify(result.table))]
@@ -63,9 +61,7 @@ def main() -> int:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor")
     parser.add_argument("--fraction", type=float, default=0.001, help="share of the orders to change")
     parser.add_argument("--capture", choices=["stream", "binlog"], default="stream", help="change capture")
@@ -84,9 +80,7 @@ def step(title: str) -> Iterator[None]:
     print(f"{time.perf_counter() - started:.1f} s")
 
 
-def time_rebuild(
-    connection: duckdb.DuckDBPyConnection, tables: DynamicTables, result: RefreshResult
-) -> float:
+def time_rebuild(connection: duckdb.DuckDBPyConnection, tables: DynamicTables, result: RefreshResult) -> float:
     """What the model would cost as a `table`: its query, stored and committed."""
     query = tables.explain(result.table).sql
     started = time.perf_counter()
@@ -103,9 +97,7 @@ def report(results: list[RefreshResult], seconds: float, rebuilds: dict[str, flo
     print(ROW.format("table", "action", "inserted", "deleted", "refresh", "rebuild"))
     for result in sorted(results, key=lambda result: LAYERS.index(name(result)[:3])):
         changed = f"{result.rows_inserted:,}", f"{result.rows_deleted:,}"
-        print(
-            ROW.format(name(result), result.action, *changed, ms(result.seconds), ms(rebuilds[result.table]))
-        )
+        print(ROW.format(name(result), result.action, *changed, ms(result.seconds), ms(rebuilds[result.table])))
     shared = seconds - sum(result.seconds for result in results)
     rebuild = sum(rebuilds.values())
     print(ROW.format("catalog and commit", "", "", "", ms(shared), ""))

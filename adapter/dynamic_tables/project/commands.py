@@ -24,9 +24,7 @@ def run_dbt(target: Target, args: Sequence[str]) -> str:
     command += [f"{flag}={value}" for flag, value in flags.items()]
     if target.variables:
         command += ["--vars", json.dumps(target.variables, default=str)]
-    done = subprocess.run(
-        command, cwd=target.working_dir, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
+    done = subprocess.run(command, cwd=target.working_dir, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode != 0:
         ending = "\n".join(done.stdout.splitlines()[-ERROR_LINES:])
         raise DynamicTableError(f"`dbt {' '.join(args)}` failed in {target.project_dir}:\n{ending}")

@@ -21,9 +21,7 @@ def is_lock_conflict(error: BaseException) -> bool:
     return isinstance(error, duckdb.IOException) and any(text in str(error) for text in CONFLICT_MESSAGES)
 
 
-def wait_for_file(
-    open_file: Callable[[], T], seconds: float, on_wait: Callable[[], None] = lambda: None
-) -> T:
+def wait_for_file(open_file: Callable[[], T], seconds: float, on_wait: Callable[[], None] = lambda: None) -> T:
     """Call `open_file` until the file is free, for at most `seconds`. `on_wait` is told once."""
     deadline = time.monotonic() + seconds
     pause = FIRST_PAUSE

@@ -93,6 +93,4 @@ def _profile_entry(profile: str, given: str | Path | None, project_dir: Path) ->
         if isinstance(profiles, dict) and isinstance(profiles.get(profile), dict):
             return directory, profiles[profile]
     searched = ", ".join(dict.fromkeys(str(directory / "profiles.yml") for directory in candidates))
-    raise DynamicTableError(
-        f"Profile '{profile}' is not in {searched}. Name its directory with --profiles-dir."
-    )
+    raise DynamicTableError(f"Profile '{profile}' is not in {searched}. Name its directory with --profiles-dir.")

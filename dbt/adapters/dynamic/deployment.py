@@ -81,9 +81,7 @@ def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Con
         return model.config
     kept = replace(deployed.config, on_configuration_change=policy)
     if changed := model.config.differences(kept):
-        change = (
-            f"{model.origin.name}: {', '.join(changed)} changed, and on_configuration_change is '{policy}'"
-        )
+        change = f"{model.origin.name}: {', '.join(changed)} changed, and on_configuration_change is '{policy}'"
         advice = "Set it to 'apply', or run with --full-refresh."
         if policy == "fail":
             raise ConfigError(f"{change}. {advice}")

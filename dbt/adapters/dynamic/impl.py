@@ -37,9 +37,7 @@ class DynamicAdapter(DuckDBAdapter):
             return read_model(config.model, graph, render, self.config.project_root)
 
     @available
-    def deploy_dynamic_table(
-        self, model: Model, sql: str, columns_ddl: str | None, rebuild: bool
-    ) -> Deployment:
+    def deploy_dynamic_table(self, model: Model, sql: str, columns_ddl: str | None, rebuild: bool) -> Deployment:
         # A refresh has a transaction of its own, and must see what the pre-hooks wrote.
         self.commit_if_open()
         with self._tables() as tables:

@@ -1,0 +1,95 @@
+"""How the config of a model and of its sources reaches the dynamic table."""
+
+import pytest
+
+ORDERS = "select id, region, amount from {{ source('raw', 'orders') }}"
+
+# Each of these models asks for a lag of five minutes.
+SPELLINGS = {
+    "by_key": {"target_lag": "5 min"},
+    "by_meta": {"meta": {"target_lag": "5 min", "owner": "finance"}},
+    "by_alias": {"freshness": "5 min"},
+    "by_alias_in_meta": {"meta": {"freshness": "5 min"}},
+    "by_project_file": {},
+    "by_properties_file": {},
+    "beside_dbt_freshness": {
+        "target_lag": "5 min",
+        "freshness": {"build_after": {"count": 1, "period": "day"}},
+    },
+    "for_snowflake": {"target_lag": "5 min", "snowflake_warehouse": "small", "team_key": 1},
+}
+FAULTS = {
+    "typo": ({"target_lagg": "5 min"}, "Did you mean target_lag?"),
+    "typo_in_meta": ({"meta": {"refresh_mod": "full"}}, "Did you mean refresh_mode?"),
+    "two_spellings": ({"target_lag": "1 min", "freshness": "2 min"}, "disagree"),
+    "meta_disagrees": ({"refresh_mode": "full", "meta": {"refresh_mode": "auto"}}, "disagree"),
+    "bad_alias_value": ({"freshness": 5}, "freshness 5 is not a duration"),
+}
+
+
+@pytest.fixture(scope="module")
+def project(make_project):
+    project = make_project()
+    project.configure(models={"shop": {"by_project_file": {"+freshness": "{{ var('lag', '5 min') }}"}}})
+    properties = {"name": "by_properties_file", "config": {"freshness": "5 min"}}
+    project.write("models/models.yml", {"models": [properties]})
+    for name, config in SPELLINGS.items():
+        project.model(name, ORDERS, **config)
+    for name, (config, _) in FAULTS.items():
+        project.model(name, ORDERS, **config)
+    project.model("staged", ORDERS, "view")
+    project.model("inlined", "select * from {{ ref('staged') }}", "ephemeral")
+    project.model("report", "from {{ ref('inlined') }} union all from {{ ref('by_key') }}", tags=["daily"])
+    project.write("models/in_python.py", "def model(dbt, session):\n    return session.sql('select 1 as id')\n")
+    project.run = project.dbt("run", succeeds=False)
+    return project
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_sets_the_lag(project, name):
+    with project.tables() as tables:
+        assert tables.definition(name).config.target_lag.seconds == 300
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_bad_config_names_the_model_and_the_fault(project, name):
+    assert f"{name}: " in project.run.errors[name]
+    assert FAULTS[name][1] in project.run.errors[name]
+
+
+def test_only_the_bad_configs_fail(project):
+    assert set(project.run.errors) == set(FAULTS)
+    assert project.rows("in_python") == [(1,)]
+
+
+def test_a_key_of_another_warehouse_gets_one_note(project):
+    assert project.run.log.count("snowflake_warehouse") == 1
+
+
+def test_the_origin_lists_what_the_model_reads_through_views(project):
+    with project.tables() as tables:
+        origin = tables.definition("report").origin
+    assert (origin.unique_id, origin.tags) == ("model.shop.report", ("daily",))
+    assert set(origin.refs) == {'"shop"."raw"."orders"', '"shop"."main"."by_key"'}
+
+
+def test_source_keys_reach_a_source_behind_views_and_ephemeral_models(shop, monkeypatch):
+    configured = []
+    monkeypatch.setattr(
+        "dynamic_tables.DynamicTables.configure_source",
+        lambda _, source, **keys: configured.append((str(source), keys)),
+    )
+
+    def run(meta, succeeds=True):
+        table = {"name": "sales", "identifier": "orders", "config": {"meta": meta}}
+        shop.write("models/sources.yml", {"sources": [{"name": "raw", "tables": [table]}]})
+        return shop.dbt("run", succeeds=succeeds)
+
+    shop.model("staged", "select * from {{ source('raw', 'sales') }}", "view")
+    shop.model("inlined", "select * from {{ ref('staged') }}", "ephemeral")
+    shop.model("report", "select * from {{ ref('inlined') }}")
+    run({"change_capture": "append_only", "owner": "finance", "location": "Dublin"})
+    run({})
+    assert configured == [("raw.orders", {"change_capture": "append_only"}), ("raw.orders", {})]
+    error = run({"change_captur": "binlog"}, succeeds=False).errors["report"]
+    assert "raw.sales: change_captur" in error and "Did you mean change_capture?" in error
