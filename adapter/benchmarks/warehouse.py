@@ -1,0 +1,70 @@
+"""A fresh copy of the TPC-H database on disk, and a stopwatch for work on it."""
+
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from benchmarks import tpch
+from benchmarks.tpch.data import CACHE
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu_seconds: float
+    checkpoint_seconds: float
+    """The part of `seconds` that the closing checkpoint took."""
+    peak_bytes: int | None
+    """Of the whole process, with the blocks that DuckDB has cached. Linux only."""
+
+
+@contextmanager
+def warehouse(scale: float, memory_limit: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    with tempfile.TemporaryDirectory(dir=loaded(scale).parent) as folder:
+        path = shutil.copy(loaded(scale), Path(folder, "warehouse.duckdb"))
+        with duckdb.connect(path, config={"memory_limit": memory_limit} if memory_limit else {}) as connection:
+            connection.execute("set enable_progress_bar = false")
+            yield connection
+
+
+def loaded(scale: float) -> Path:
+    path = CACHE / f"tpch-sf{scale:g}.duckdb"
+    if not path.exists():
+        data, partial = tpch.generate(scale), path.with_suffix(".duckdb.partial")
+        with duckdb.connect(partial) as connection:
+            tpch.load(connection, data)
+        partial.rename(path)
+    return path
+
+
+def timed(connection: duckdb.DuckDBPyConnection, work: Callable[[], object]) -> Timing:
+    """Times the work and a checkpoint after it, so that nobody leaves writing for the next to pay."""
+    has_peak = _reset_peak()
+    started, cpu_started = time.perf_counter(), time.process_time()
+    work()
+    worked = time.perf_counter()
+    connection.execute("checkpoint")
+    ended, cpu_ended = time.perf_counter(), time.process_time()
+    return Timing(ended - started, cpu_ended - cpu_started, ended - worked, _peak() if has_peak else None)
+
+
+def used_bytes(connection: duckdb.DuckDBPyConnection) -> int:
+    return connection.execute("select sum(used_blocks * block_size) from pragma_database_size()").fetchall()[0][0]
+
+
+def _reset_peak() -> bool:
+    try:
+        return bool(Path("/proc/self/clear_refs").write_text("5"))
+    except OSError:
+        return False
+
+
+def _peak() -> int:
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
