@@ -22,6 +22,7 @@ from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.planner import plan_query
+from dynamic_tables.refresh.backfill import backfill
 from dynamic_tables.refresh.databases import run_rounds
 from dynamic_tables.refresh.deploy import register, unregister
 from dynamic_tables.refresh.round import Request, run_round
@@ -67,6 +68,8 @@ class DynamicTables:
     ) -> list[RefreshResult]:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
+        if refused := self.engine.refused_keys.intersection(config.as_mapping()):
+            raise ConfigError(f"{table}: this engine cannot honour {', '.join(sorted(refused))}. Remove it.")
         definition = Definition(
             single_query(str(table), sql), config, self.engine.settings(table.database), origin, columns_ddl
         )
@@ -109,6 +112,10 @@ class DynamicTables:
     def run(self, request: Request) -> Outcome:
         """A refresh that reports the tables that failed, where `refresh` raises."""
         return run_rounds(self.engine, request)
+
+    def backfill(self, name: Name, where: str) -> list[RefreshResult]:
+        """Computes the rows that match again, frozen or not, and passes the difference through every descendant."""
+        return backfill(self.engine, self._names(name)[0], where)
 
     def explain(self, name: Name) -> Explanation:
         table = self.qualify(name)

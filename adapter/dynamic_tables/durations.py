@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 _DAY = 86400
 _SPELLINGS = {
@@ -24,6 +25,10 @@ _LONGEST = 1000 * 365 * _DAY
 class Duration:
     seconds: float
     text: str = field(compare=False)
+
+    @property
+    def delta(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
 
     def __str__(self) -> str:
         return self.text

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.dialect import Dialect
+from dynamic_tables.engines.keeper import Keeper
 from dynamic_tables.names import TableName, quote
 from dynamic_tables.plan.inspector import Inspector
 
@@ -30,6 +33,7 @@ class Session(ABC):
     def __init__(self, database: str) -> None:
         self.database = database
         self.step_numbers: Iterator[int] = itertools.count(1)
+        self.now = time.time()
 
     def internal(self, name: str) -> str:
         return f"{quote(self.database)}.{INTERNAL_SCHEMA}.{quote(name)}"
@@ -85,8 +89,12 @@ class Session(ABC):
     def drop_internal(self, prefix: str) -> None:
         """Drops the internal tables whose names start with `prefix`."""
 
-    def count_rows(self, name: TableName) -> int:
-        return self.fetch(f"SELECT count(*) FROM {name.sql}")[0][0]
+    def local_time(self) -> datetime:
+        """The time in the table's own time zone."""
+        return self.fetch("SELECT localtimestamp")[0][0]
+
+    def keeper(self, record: Record) -> Keeper:
+        return Keeper(self, record)
 
     def is_untouched(self, name: TableName) -> bool:
         """True only if nobody else can have written to the table since we last looked at it."""
@@ -96,6 +104,8 @@ class Session(ABC):
 class Engine(ABC):
     ignored_keys: frozenset[str] = frozenset()
     """Config keys that mean nothing here, and get a note."""
+    refused_keys: frozenset[str] = frozenset()
+    """Config keys whose promise cannot be kept here."""
 
     @abstractmethod
     def session(self, database: str) -> AbstractContextManager[Session]:

@@ -16,6 +16,7 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.planning import current_plan
 from dynamic_tables.refresh.table import Rebuild, TableRefresh
 from dynamic_tables.results import Outcome, RefreshResult
+from dynamic_tables.storage.checks import check_storage
 
 Step = Callable[[TableRefresh, Record, Rebuild | None], RefreshResult | None]
 
@@ -108,7 +109,10 @@ class _Round:
                     return blocker
                 with self._session.using(record.definition), self._session.publishing(record):
                     started = time.time()
-                    refresh = TableRefresh(self._session, self._feed, record, self._plan(record))
+                    plan = self._plan(record)
+                    if self._request.prepare:
+                        check_storage(self._session, record.definition.config, plan)
+                    refresh = TableRefresh(self._session, self._feed, record, plan)
                     if result := self._step(refresh, record):
                         self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None

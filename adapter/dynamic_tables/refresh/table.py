@@ -36,7 +36,7 @@ class TableRefresh:
         self._session, self._feed, self._record, self._plan = session, feed, record, plan
         self._progress, self._config = record.progress, record.definition.config
         self._program = Program(plan, record.id, Script(session), feed.rows)
-        self._target = Target(record, self._program)
+        self.target = Target(record, self._program)
         self._is_maintained = plan.mode != "full" and self._config.refresh_mode != "full"
         self.action = "capture"
         """What it was doing, should it fail."""
@@ -54,19 +54,20 @@ class TableRefresh:
             progress.seconds = round(time.perf_counter() - started, 4)
         progress.cursors = {source.identifier(self._session.database): r.cursor for source, r in readings.items()}
         progress.clock = clock
+        self.action = "upkeep"
+        self.target.tend(worked=result.action != "no_change")
         return result
 
     def must_rebuild(self) -> bool:
-        return self._required_rebuild(None) is not None
+        return self._required_rebuild(None) is not None or self.target.needs_layout
 
     def create_empty(self) -> RefreshResult:
-        query = f"SELECT * FROM (\n{self._record.definition.sql}\n) AS model LIMIT 0"
-        self._feed.publish(self._record, self._target.rebuild(query, diffed=False, keep_definition=False).change)
+        self._feed.publish(self._record, self.target.create_empty().change)
         return self._result("no_change", "initialize is on_schedule, so it stays empty until its first refresh")
 
     def _required_rebuild(self, forced: Rebuild | None) -> Rebuild | None:
         progress = self._progress
-        damage = self._target.damage() if progress.filled else progress.pending
+        damage = self.target.damage(forced=bool(forced)) if progress.filled else progress.pending
         reason = (forced and forced.reason) or progress.pending or damage
         if not reason and self._config.refresh_mode == "incremental" and not progress.has_state:
             reason = "it had no state yet"
@@ -122,7 +123,7 @@ class TableRefresh:
     def _merge(self, changes: dict[Source, SourceDelta], work: cost.Workload, reason: str) -> RefreshResult:
         self.action = "incremental"
         started = time.perf_counter()
-        written = self._target.merge(self._program.propagate(changes))
+        written = self.target.merge(self._program.propagate(changes))
         self._feed.publish(self._record, written.change)
         cost.learn(self._progress.costs, work, time.perf_counter() - started)
         return self._result("incremental", reason, written)
@@ -135,15 +136,10 @@ class TableRefresh:
         self.action = "full" if by_plan else "as written"
         if redefined or (progress.has_state and not by_plan):
             self._session.drop_internal(f"state_{self._record.id}_")
-        if by_plan:
-            query = self._target.query(self._program.build())
-        else:
-            query = f"SELECT * FROM (\n{self._record.definition.sql}\n) AS model"
+        query = self.target.query(self._program.build()) if by_plan else self.target.written_query
         same_columns = rebuild.trusted and (not redefined or self._has_same_columns())
         diffed = same_columns and not rebuild.bulk and self._feed.wants_diff(self._record)
-        written = self._target.rebuild(query, diffed, keep_definition=same_columns and not redefined)
-        if rebuild.bulk and isinstance(written.change, Unknown):
-            written = replace(written, change=replace(written.change, bulk=True))
+        written = self.target.rebuild(query, diffed, keep_definition=same_columns and not redefined, bulk=rebuild.bulk)
         progress.pending, progress.filled, progress.has_state = None, True, by_plan
         self._feed.publish(self._record, written.change)
         cost.learn(progress.costs, None, time.perf_counter() - started)

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dynamic_tables.capture.feed import Change, Unknown
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.names import quote, slug
-from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta, SourceRows
+from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.names import fold, quote, slug
+from dynamic_tables.plan.operators import Equality
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.program import Program
-from dynamic_tables.rules.script import select
-from dynamic_tables.syntax.expressions import Binding, Column, cast
+from dynamic_tables.rules.rule import Stateful
+from dynamic_tables.rules.script import Rehearsal, select, union_all
+from dynamic_tables.storage.clustering import clustering
+from dynamic_tables.storage.columns import column_named
+from dynamic_tables.storage.frozen import Frozen, is_not_true, is_true
+from dynamic_tables.storage.idle_state import ExpiringState, expiring_keys
+from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
 
 _ALWAYS_DIFFED_ROWS = 100_000
 
@@ -24,88 +32,88 @@ class Written:
 
 class Target:
     def __init__(self, record: Record, program: Program) -> None:
-        self._record, self._progress = record, record.progress
+        self._record, self._progress, self._config = record, record.progress, record.definition.config
         self._program, self._plan, self._script = program, program.plan, program.script
         self._session = program.script.session
+        self._keeper = self._session.keeper(record)
+        self._deleted = 0
+        self._expiring = self._expiring_state()
+        self.frozen = Frozen(record, program)
+        self.thawed = "FALSE"
+        """The frozen rows that a rebuild computes again."""
+        if self.frozen:
+            self.frozen.restrict_program()
 
     @property
     def columns(self) -> dict[str, Column]:
         """For each of the table's columns, the name that it has in a change. A contract may have set its type."""
-        types = {name.lower(): type_ for name, type_ in self._progress.columns}
+        types = {fold(name): type_ for name, type_ in self._progress.columns}
         return {
-            name: Column(f"{slug(name)}_{place}_out", types.get(name.lower(), output.type))
+            name: Column(f"{slug(name)}_{place}_out", types.get(fold(name), output.type))
             for place, (name, output) in enumerate(zip(self._plan.names, self._plan.outputs, strict=True), 1)
         }
 
+    @property
+    def written_query(self) -> str:
+        return f"SELECT * FROM (\n{self._record.definition.sql}\n) AS model"
+
+    @property
+    def needs_layout(self) -> bool:
+        return self._keeper.needs_layout
+
+    @cached_property
+    def order(self) -> tuple[str, ...]:
+        return clustering(self._config, self._plan)
+
     def query(self, relation: str) -> str:
         """The table's rows, given a relation of the plan's."""
-        named = [
-            f"{output} AS {quote(name)}" for name, output in zip(self._plan.names, self._plan.outputs, strict=True)
-        ]
-        return self._script.complete(select(named, relation))
+        pairs = zip(self._plan.names, self._plan.outputs, strict=True)
+        return self._script.complete(select([f"{output} AS {quote(name)}" for name, output in pairs], relation))
 
     def merge(self, change: Delta | None) -> Written:
-        columns = tuple(self.columns.values())
         if not change:
             return Written()
-        outputs = [
-            Binding(column, cast(output, column.type))
-            for column, output in zip(columns, self._plan.outputs, strict=True)
-        ]
-        relation = self._script.view("result changes", select([*outputs, SIGN], change.relation))
-        is_settled = change.rows is not None and self._plan.root.offered <= {binding.value for binding in outputs}
-        unsettled = Delta(relation, change.inserts_only, change.rows if is_settled else None)
+        columns = tuple(self.columns.values())
+        outputs = [Binding(c, cast(output, c.type)) for c, output in zip(columns, self._plan.outputs, strict=True)]
+        arms = [select([*outputs, SIGN], change.relation), *self._rows_without_state()]
+        is_settled = len(arms) == 1 and self._plan.root.offered <= {binding.value for binding in outputs}
+        relation = self._script.view("result changes", union_all(arms))
+        unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
         if not (net := self._program.settle("result net", columns, unsettled)):
             return Written()
-        inserted, deleted = self._session.dialect.apply(
-            self._script, self._record.name.sql, self.columns, net, self._plan.collated
-        )
-        self._progress.rows += inserted - deleted
-        return Written(self._for_consumers(net, deleted), inserted, deleted)
+        if self._config.cold_after and not net.inserts_only and not isinstance(self._script, Rehearsal):
+            self._reach_partitions_of(net)
+        dialect, table = self._session.dialect, self._keeper.table
+        inserted, self._deleted = dialect.apply(self._script, table, self.columns, net, self._plan.collated)
+        self._progress.rows += inserted - self._deleted
+        return Written(self._for_consumers(net, self._deleted), inserted, self._deleted)
 
-    def rebuild(self, query: str, diffed: bool, keep_definition: bool) -> Written:
+    def create_empty(self) -> Written:
+        return self._overwrite(f"{self.written_query} LIMIT 0", keep_definition=False)
+
+    def rebuild(self, query: str, diffed: bool, keep_definition: bool, bulk: bool = False) -> Written:
         """If `diffed`, consumers get the net change, unless most rows changed."""
-        written = None
-        if diffed:
-            fresh = self._script.table("rebuilt", query)
-            query = select(["*"], fresh.name)
-            written = self._difference(fresh.name, max(fresh.rows, self._progress.rows))
-            if written and not written.change:
-                return written
-        before, self._progress.rows = (
-            self._progress.rows,
-            self._session.overwrite(self._record, query, keep_definition),
-        )
-        if not keep_definition:
-            self.note_shape()
-        unknown = Unknown(f"most rows of {self._record.name} changed", bulk=True)
-        return written or Written(
-            unknown if diffed else Unknown(f"{self._record.name} was rebuilt"), self._progress.rows, before
-        )
+        if self.frozen and self._keeps_frozen_rows():
+            return self._rebuild_active(query, diffed)
+        if self.frozen:
+            query = self._with_frozen_rows(query, "TRUE")
+        self._progress.storage.pop("late_rows", None)
+        self._progress.storage.pop("thaw", None)
+        if not diffed:
+            return self._overwrite(query, keep_definition, bulk)
+        fresh = self._script.table("rebuilt", query)
+        most = max(max(fresh.rows, self._progress.rows) / 2, 2 * _ALWAYS_DIFFED_ROWS)
+        net = self.difference(fresh.name, self._record.name.sql, most)
+        if net and not net.change:
+            return net
+        everything = self._overwrite(select(["*"], fresh.name), keep_definition, bulk=not net)
+        return net or everything
 
-    def note_shape(self) -> None:
-        inspector, name = self._session.inspector, self._record.name
-        found = inspector.find(name.key)
-        self._progress.fingerprint = found.fingerprint if found else ""
-        self._progress.columns = [list(column) for column in inspector.describe(f"SELECT * FROM {name.sql}")]
-
-    def damage(self) -> str | None:
-        """What someone else has visibly done to the table."""
-        name, session = self._record.name, self._session
-        found = session.inspector.find(name.key)
-        if not found:
-            return "the table was missing"
-        if found.fingerprint != self._progress.fingerprint:
-            return "the table was replaced or altered by hand"
-        if not session.is_untouched(name) and session.count_rows(name) != self._progress.rows:
-            return "drift: rows were added to the table, or deleted from it, by hand"
-        return None
-
-    def _difference(self, fresh: str, rows: int) -> Written | None:
+    def difference(self, new: str, old: str, most: float = float("inf")) -> Written | None:
+        """Between two relations of the table's columns. None if over `most` rows differ."""
         script, columns = self._script, tuple(self.columns.values())
-        items = [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
-        new, old = (script.view("rows", select(items, relation)) for relation in (fresh, self._record.name.sql))
-        differing = self._session.dialect.difference(script, new, old, columns, max(rows / 2, 2 * _ALWAYS_DIFFED_ROWS))
+        new, old = (script.view("rows", select(self._items, relation)) for relation in (new, old))
+        differing = self._session.dialect.difference(script, new, old, columns, most)
         if not differing:
             return None
         net = self._program.settle("result net", columns, Delta(differing))
@@ -114,7 +122,108 @@ class Target:
         (deleted,) = script.row(select(["count(*)"], net.relation, f"{SIGN} < 0")) or (0,)
         return Written(self._for_consumers(net, deleted), net.rows - deleted, deleted)
 
+    def tend(self, worked: bool) -> None:
+        ttl = self._config.state_ttl
+        shrank = bool(self._expiring and ttl and self._progress.has_state and self._expiring.expire(ttl.seconds))
+        reshaped = self.needs_layout
+        self._keeper.tend(self.order, self._deleted if worked else None, shrank)
+        if reshaped:
+            self._note_shape()
+
+    def damage(self, forced: bool) -> str | None:
+        """What someone else has visibly done to the table."""
+        name = self._record.name
+        if missing := self._keeper.missing_files():
+            if not forced:
+                raise DynamicTableError(f"its cold file {missing[0]} is missing. Put it back, or refresh with --full.")
+            self._progress.storage["thaw"] = True
+            return "a cold file was missing"
+        if not (found := self._session.inspector.find(name.key)):
+            return "the table was missing"
+        if found.fingerprint != self._progress.fingerprint:
+            return "the table was replaced or altered by hand"
+        if not self._session.is_untouched(name) and self._keeper.count_rows() != self._progress.rows:
+            return "drift: rows were added to the table, or deleted from it, by hand"
+        return None
+
+    @property
+    def _items(self) -> list[str]:
+        return [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
+
+    def _overwrite(self, query: str, keep_definition: bool, bulk: bool = False) -> Written:
+        # While most rows change on every refresh, an order that nobody asked for is not worth its sort.
+        order = self.order if self._config.cluster_by or not bulk else ()
+        before, reshaped = self._progress.rows, self.needs_layout
+        self._progress.rows = self._keeper.overwrite(query, order, keep_definition)
+        if reshaped or not keep_definition:
+            self._note_shape()
+        cause = f"most rows of {self._record.name} changed" if bulk else f"{self._record.name} was rebuilt"
+        return Written(Unknown(cause, bulk), self._progress.rows, before)
+
+    def _note_shape(self) -> None:
+        inspector, name = self._session.inspector, self._record.name
+        found = inspector.find(name.key)
+        self._progress.fingerprint = found.fingerprint if found else ""
+        self._progress.columns = [list(column) for column in inspector.describe(f"SELECT * FROM {name.sql}")]
+
     def _for_consumers(self, net: Delta, deleted: int) -> SourceDelta:
         relation = f"({self._script.complete(select(['*'], net.relation))}) AS published"
         names = {name: column.name for name, column in self.columns.items()}
         return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted)
+
+    def _keeps_frozen_rows(self) -> bool:
+        """They outlast any rebuild but one for new SQL or new columns."""
+        progress, found = self._progress, self._session.inspector.find(self._record.name.key)
+        planned = [[name, output.type] for name, output in zip(self._plan.names, self._plan.outputs, strict=True)]
+        has_same_columns = planned == progress.columns or bool(self._record.definition.columns_ddl)
+        is_ours = found is not None and found.fingerprint == progress.fingerprint
+        return progress.filled and is_ours and has_same_columns and not progress.storage.get("thaw")
+
+    def _with_frozen_rows(self, query: str, wanted: str) -> str:
+        """The plan gives only active rows, so the frozen ones come from the query as written."""
+        frozen = self.frozen.on_table(self.frozen.condition)
+        active = select(["*"], f"({query}) AS active", is_not_true(frozen))
+        return union_all([active, select(["*"], f"({self.written_query}) AS frozen", f"{frozen} AND {wanted}")])
+
+    def _rebuild_active(self, query: str, diffed: bool) -> Written:
+        script, table = self._script, self._keeper.table
+        region = f"({is_not_true(self.frozen.on_table(self.frozen.condition))} OR {self.thawed})"
+        fresh = script.table("rebuilt", self._with_frozen_rows(query, self.thawed))
+        self._keeper.reach(region)
+        written = self.difference(fresh.name, script.view("active", select(["*"], table, region))) or Written()
+        if written.change:
+            self._deleted = script.write(f"DELETE FROM {table} WHERE {region}")
+            script.write(f"INSERT INTO {table} ({', '.join(map(quote, self.columns))}) SELECT * FROM {fresh.name}")
+        self._progress.rows = self._keeper.count_rows()
+        if self.thawed != "FALSE" or self._progress.rows <= _ALWAYS_DIFFED_ROWS:
+            self._recount_late_rows()
+        return written if diffed else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+
+    def _recount_late_rows(self) -> None:
+        frozen = is_true(self.frozen.on_table(self.frozen.condition))
+        expected = self._script.table("frozen now", select(["*"], f"({self.written_query}) AS fresh", frozen)).name
+        late = self.difference(expected, self._script.view("frozen", select(["*"], self._record.name.sql, frozen)))
+        self._progress.storage["late_rows"] = late.inserted + late.deleted if late else 0
+
+    def _expiring_state(self) -> ExpiringState | None:
+        if not self._config.state_ttl or not (found := expiring_keys(self._plan)):
+            return None
+        node, names = found
+        rule = self._program.rules[node]
+        assert isinstance(rule, Stateful)
+        self._program.rules[node] = expiring = ExpiringState(self._record, rule, names)
+        return expiring
+
+    def _rows_without_state(self) -> list[str]:
+        """The retraction of what the table holds for keys whose state had expired."""
+        if not self._expiring or not self._expiring.revived:
+            return []
+        keys = [Equality(Literal(quote(name)), key, null_safe=True) for key, name in self._expiring.names.items()]
+        held = self._session.dialect.matches(Probe(self._expiring.revived, tuple(keys)))
+        active = is_not_true(self.frozen.on_table(self.frozen.condition))
+        return [select([*self._items, f"-1 AS {SIGN}"], self._record.name.sql, f"{held} AND {active}")]
+
+    def _reach_partitions_of(self, net: Delta) -> None:
+        name = column_named("partition_by", self._config.partition_by or "", self.columns)
+        deleted = self._script.complete(select([self.columns[name]], net.relation, f"{SIGN} < 0"))
+        self._keeper.reach(f"{quote(name)} IN ({deleted})")

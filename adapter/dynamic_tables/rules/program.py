@@ -14,7 +14,7 @@ from dynamic_tables.rules.inner_join import InnerJoinRule
 from dynamic_tables.rules.outer_join import OuterJoinRule
 from dynamic_tables.rules.recompute import ClockRule, GroupsRule, OpaqueRule, WindowRule
 from dynamic_tables.rules.row_by_row import FilterRule, ProjectRule, TableFunctionRule, UnnestRule
-from dynamic_tables.rules.rule import Rule, Stateful
+from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.scan import ScanRule, ValuesRule
 from dynamic_tables.rules.script import Script, select, union_all
 from dynamic_tables.rules.store import StoreRule
@@ -72,8 +72,7 @@ class Program:
     def build(self) -> str:
         """Creates every state table, and returns a relation of the plan's rows."""
         for rule in self.rules.values():
-            if isinstance(rule, Stateful):
-                rule.build()
+            rule.build()
         return self.rows(self.plan.root)
 
     def propagate(self, changes: Mapping[Source, SourceDelta]) -> Delta | None:
@@ -98,6 +97,10 @@ class Program:
 
     def delta(self, node: Operator) -> Delta | None:
         return self._deltas[node]
+
+    def withhold(self, node: Operator, rest: Delta | None) -> None:
+        """Leaves only `rest` of an operator's change for the rules that have not run yet."""
+        self._deltas[node] = rest
 
     def settled(self, node: Operator) -> Delta | None:
         self._deltas[node] = self.settle(f"{self.rules[node].hint} net", node.columns, self._deltas[node])

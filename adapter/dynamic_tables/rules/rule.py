@@ -33,6 +33,9 @@ class Rule(ABC, Generic[N]):
     def delta(self) -> Delta | None:
         """The operator's change, after bringing its state up to date. None if there is none."""
 
+    def build(self) -> None:  # noqa: B027
+        """Creates the operator's state, if it has any."""
+
     def restricted(self, relation: str, wanted: Probe | None) -> str:
         if not wanted:
             return relation

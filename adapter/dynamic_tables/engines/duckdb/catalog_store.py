@@ -69,9 +69,8 @@ class DuckDBCatalogStore:
         for record in edits.data_times:
             by_time[record.data_time].append(record.id)
         for time, ids in by_time.items():
-            self._write(
-                f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed(map(literal, ids))})"
-            )
+            listed_ids = listed(map(literal, ids))
+            self._write(f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed_ids})")
         self._delete("refreshes", edits.removed_tables)
         self._insert("refreshes", [(record.id, *astuple(result)) for record, result in edits.history])
         if edits.history and random.random() < _PRUNE_CHANCE:

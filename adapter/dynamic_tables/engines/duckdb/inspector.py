@@ -14,6 +14,7 @@ from dynamic_tables.engines.duckdb.reader import QueryReader
 from dynamic_tables.errors import EngineError
 from dynamic_tables.names import TableName, digest, fold, literal
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
+from dynamic_tables.storage.cold import HOT_PREFIX
 from dynamic_tables.syntax.expressions import NULL, Call, Expr, Literal
 from dynamic_tables.syntax.queries import Parts, Query, Select
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _RELATIONS = f"""
 SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
-WHERE NOT temporary AND schema_name <> '{INTERNAL_SCHEMA}'
+WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR starts_with(table_name, '{HOT_PREFIX}'))
 UNION ALL
 SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views() WHERE NOT temporary AND NOT internal
 """
@@ -74,11 +75,24 @@ class DuckDBInspector:
         row = next(filter(None, (self._relations.get(tuple(map(fold, name))) for name in candidates)), None)
         if not row:
             return None
-        name, ddl = TableName(*row[:3]), row[3] or ""
+        name = TableName(*row[:3])
+        # A table with a cold tier is a view, but to its readers it is the table that it stands for.
+        row = self._hot_table(name) or row
+        ddl = row[3] or ""
         fingerprint = digest(name.identifier(self._session.database) + ddl)
         if row[4] and (head := _VIEW_HEAD.match(ddl)):
             return Found(name, fingerprint, view_sql=ddl[head.end() :].rstrip("; \n"))
         return Found(name, fingerprint, collations=" ".join(re.findall(r"[^\s(]+ \S+ COLLATE [\w.\"]+", ddl)))
+
+    def is_tiered(self, name: TableName) -> bool:
+        return self._hot_table(name) is not None
+
+    def _hot_table(self, name: TableName) -> tuple[Any, ...] | None:
+        row = self._relations.get(name.key)
+        if not row or not row[4]:
+            return None
+        hot = HOT_PREFIX + name.identifier(name.database)
+        return self._relations.get((name.key[0], INTERNAL_SCHEMA, hot)) if hot in row[3] else None
 
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call.name, len(call.args))

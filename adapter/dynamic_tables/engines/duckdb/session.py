@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from dynamic_tables.engines.base import INTERNAL_SCHEMA, Session
 from dynamic_tables.engines.duckdb.catalog_store import DuckDBCatalogStore, EntryCache
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
+from dynamic_tables.engines.duckdb.keeper import DuckDBKeeper
 from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden
 from dynamic_tables.engines.duckdb.stillness import Stillness, file_signature
 from dynamic_tables.errors import EngineError, Interrupted
@@ -32,7 +33,13 @@ def engine_error(error: duckdb.Error) -> EngineError | Interrupted:
     return EngineError(" ".join(re.sub(r"\n+LINE \d+:.*", "", str(error), flags=re.S).split())[:1000])
 
 
+def _is_about(name: TableName) -> str:
+    parts = zip(("database_name", "schema_name", "table_name"), name.key, strict=True)
+    return " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
+
+
 class DuckDBSession(Session):
+    INDEX_PREFIX = "dynamic_index_"
     inspector: DuckDBInspector
 
     def __init__(
@@ -44,6 +51,7 @@ class DuckDBSession(Session):
         self.inspector = DuckDBInspector(self)
         self.search_path = [(database, "main")]
         self.has_written = False
+        self.after_commit: list[Callable[[], None]] = []
         self._stillness = stillness
         self._entries = entries
         self._settings: object = None
@@ -97,6 +105,8 @@ class DuckDBSession(Session):
     def commit(self) -> None:
         self.execute("COMMIT")
         signature = file_signature(self.path)
+        for chore in self.after_commit:
+            chore()
         with suppress(EngineError):
             ((transaction, connections),) = self.fetch("SELECT txid_current(), count FROM duckdb_connection_count()")
             counts_here = fold(self.search_path[0][0]) == fold(self.database)
@@ -128,37 +138,54 @@ class DuckDBSession(Session):
     def feed(self, catalog: Catalog) -> SharedLog:
         return SharedLog(self, catalog)
 
-    def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
-        name, columns_ddl = record.name, record.definition.columns_ddl
-        if keep_definition and self._has_more_than_columns(name):
-            self.execute(f"DELETE FROM {name.sql}")
-            return self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
-        found = self.inspector.find(name.key)
-        if found and found.view_sql is not None:
-            self.drop_table(name)
-        if not found:
-            self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
-        if not keep_definition:
-            self.inspector.forget()
-        if not columns_ddl:
-            return self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
-        self.execute(f"CREATE OR REPLACE TABLE {name.sql} {columns_ddl}")
-        return self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
+    def keeper(self, record: Record) -> DuckDBKeeper:
+        return DuckDBKeeper(self, record)
 
-    def _has_more_than_columns(self, name: TableName) -> bool:
-        """Replacing the table would lose its comments and indexes."""
-        parts = zip(("database_name", "schema_name", "table_name"), name.key, strict=True)
-        where = " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
-        return bool(
-            self.fetch(
-                f"SELECT 1 FROM duckdb_tables() WHERE {where} AND (comment IS NOT NULL OR index_count > 0) "
-                f"UNION ALL SELECT 1 FROM duckdb_columns() WHERE {where} AND comment IS NOT NULL"
-            )
+    def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
+        return self.replace_table(record.name, query, record.definition.columns_ddl, keep_definition)
+
+    def replace_table(self, name: TableName, query: str, columns_ddl: str | None, keep_definition: bool) -> int:
+        """With `keep_definition`, the comments and indexes that others gave the table come back."""
+        if not keep_definition:
+            found = self.inspector.find(name.key)
+            if not found:
+                self.create_schema(name)
+            elif found.view_sql is not None or self.inspector.is_tiered(name):
+                self.drop_table(name)
+            self.inspector.forget()
+        others = f"{_is_about(name)} AND NOT starts_with(index_name, '{self.INDEX_PREFIX}')"
+        indexes = self.fetch(f"SELECT sql FROM duckdb_indexes() WHERE {others}") if keep_definition else []
+        with self.keeping_comments(name) if keep_definition else nullcontext():
+            if columns_ddl:
+                self.execute(f"CREATE OR REPLACE TABLE {name.sql} {columns_ddl}")
+                rows = self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
+            else:
+                rows = self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
+        for (statement,) in indexes:
+            self.execute(statement)
+        return rows
+
+    def create_schema(self, name: TableName) -> None:
+        self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
+
+    @contextmanager
+    def keeping_comments(self, name: TableName) -> Iterator[None]:
+        about = f"{_is_about(name)} AND comment IS NOT NULL"
+        comments = self.fetch(
+            f"SELECT 'TABLE', NULL, comment FROM duckdb_tables() WHERE {about} "
+            f"UNION ALL SELECT 'VIEW', NULL, comment FROM duckdb_views() v(database_name, database_oid, schema_name, "
+            f"schema_oid, table_name) WHERE {about} "
+            f"UNION ALL SELECT 'COLUMN', column_name, comment FROM duckdb_columns() WHERE {about}"
         )
+        yield
+        for kind, column, comment in comments:
+            subject = f"{name.sql}.{quote(column)}" if column else name.sql
+            self.execute(f"COMMENT ON {kind} {subject} IS {literal(comment)}")
 
     def drop_table(self, name: TableName) -> None:
         if found := self.inspector.find(name.key):
-            self.execute(f"DROP {'TABLE' if found.view_sql is None else 'VIEW'} {name.sql}")
+            is_view = found.view_sql is not None or self.inspector.is_tiered(name)
+            self.execute(f"DROP {'VIEW' if is_view else 'TABLE'} {name.sql}")
             self.inspector.forget()
 
     def drop_internal(self, prefix: str) -> None:

@@ -1,0 +1,49 @@
+"""Looks after the physical form of one dynamic table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dynamic_tables.names import quoted_list
+
+if TYPE_CHECKING:
+    from dynamic_tables.catalog.records import Record
+    from dynamic_tables.engines.base import Session
+
+
+class Keeper:
+    """For a table that is simply its rows. An engine with tiers or indexes extends it."""
+
+    def __init__(self, session: Session, record: Record) -> None:
+        self.session = session
+        self.record = record
+
+    @property
+    def table(self) -> str:
+        """Where changes are written."""
+        return self.record.name.sql
+
+    @property
+    def needs_layout(self) -> bool:
+        """Whether `tend` has a change of config to carry out."""
+        return False
+
+    def overwrite(self, query: str, order: Sequence[str], keep_definition: bool) -> int:
+        sorted_query = f"SELECT * FROM (\n{query}\n) AS unsorted ORDER BY {quoted_list(order)}" if order else query
+        return self.session.overwrite(self.record, sorted_query, keep_definition)
+
+    def count_rows(self) -> int:
+        return self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
+
+    def missing_files(self) -> list[str]:
+        return []
+
+    def reach(self, condition: str) -> None:
+        """Makes sure that the rows which match are in `table`, as they are about to be deleted."""
+
+    def tend(self, order: Sequence[str], deleted: int | None, shrank: bool) -> None:
+        """Upkeep after a refresh. `deleted` is None if it did no work; `shrank` if much state was dropped."""
+
+    def dismantle(self, keep_rows: bool) -> None:
+        """Before the table stops being a dynamic one."""
