@@ -11,6 +11,14 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.events.logging import AdapterLogger
 
 ORDERS = "select id, region, amount from {{ source('raw', 'orders') }}"
+PLUGIN = """
+import os, pyarrow
+from dbt.adapters.duckdb.plugins import BasePlugin
+
+class Plugin(BasePlugin):
+    def load(self, source):
+        return pyarrow.table({"amount": [1, int(os.environ["SHOP_AMOUNT"])]})
+"""
 HOLD = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print('held', flush=True); sys.stdin.read()"
 
 
@@ -130,3 +138,18 @@ def test_a_model_reads_files_and_attached_databases(shop):
     rates.write_text("region,rate\neast,10\n")
     shop.dbt("run")
     assert shop.rows('main_pay."Team Bonus"') == [("Owls", 300)]
+
+
+def test_a_model_reads_what_a_plugin_loads(shop, monkeypatch):
+    kinds = ("view", "table")
+    shop.write("plugins/amounts_plugin.py", PLUGIN)
+    shop.profile(module_paths=[str(shop.directory / "plugins")], plugins=[{"module": "amounts_plugin"}])
+    meta = {kind: {"plugin": "amounts_plugin", "materialization": kind} for kind in kinds}
+    tables = [{"name": f"as_{kind}", "config": {"meta": meta[kind]}} for kind in kinds]
+    shop.write("models/sources.yml", {"sources": [{"name": "loaded", "tables": tables}]})
+    for kind in kinds:
+        shop.model(f"on_{kind}", f"select sum(amount) as total from {{{{ source('loaded', 'as_{kind}') }}}}")
+    for amount in (10, 20):
+        monkeypatch.setenv("SHOP_AMOUNT", str(amount))
+        shop.dbt("run")
+        assert shop.rows("on_view") == shop.rows("on_table") == [(1 + amount,)]

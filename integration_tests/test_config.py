@@ -16,6 +16,8 @@ SPELLINGS = {
         "target_lag": "5 min",
         "freshness": {"build_after": {"count": 1, "period": "day"}},
     },
+    "with_a_near_miss_unset": {"target_lag": "5 min", "partitioned_by": None},
+    "also_for_snowflake": {"target_lag": "5 min", "snowflake_warehouse": "small"},
     "for_snowflake": {"target_lag": "5 min", "snowflake_warehouse": "small", "team_key": 1},
 }
 FAULTS = {

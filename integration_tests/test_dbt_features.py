@@ -18,7 +18,7 @@ def test_a_contract_orders_the_columns_and_holds_on_every_refresh(shop):
 
     shop.model("orders", ORDERS, refresh_mode="incremental")
     contract()
-    shop.dbt("run")
+    shop.dbt("run", "--warn-error")
     assert shop.rows("orders")[0] == (5, 3, "west")
 
     shop.sql("insert into raw.orders values (5, 'west', null)")
@@ -31,6 +31,21 @@ def test_a_contract_orders_the_columns_and_holds_on_every_refresh(shop):
     contract("integer", {"type": "not_null"})
     assert "NOT NULL" in shop.dbt("run", succeeds=False).errors["orders"]
     assert shop.rows("orders") == shop.sql("select amount, id, region from raw.orders order by all")
+
+
+def test_a_foreign_key_does_not_stop_its_parent_from_changing(shop):
+    def keyed(name, constraint):
+        columns = [{"name": "id", "data_type": "integer", "constraints": [constraint]}]
+        return {"name": name, "config": {"contract": {"enforced": True}}, "columns": columns}
+
+    reference = {"type": "foreign_key", "to": "ref('parent')", "to_columns": ["id"]}
+    shop.write("models/models.yml", {"models": [keyed("parent", {"type": "primary_key"}), keyed("child", reference)]})
+    shop.model("parent", "select id from {{ source('raw', 'orders') }}", refresh_mode="incremental")
+    shop.model("child", "select id from {{ ref('parent') }}", refresh_mode="incremental")
+    assert "Foreign keys are not enforced" in shop.dbt("run").log
+    shop.sql("delete from raw.orders where id > 1")
+    assert shop.dbt("run").actions == {"parent": "incremental", "child": "incremental"}
+    assert shop.rows("child") == [(1,)]
 
 
 def test_hooks_run_around_every_refresh_in_order(shop):

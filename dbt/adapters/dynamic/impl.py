@@ -11,8 +11,9 @@ from dbt.adapters.base import BaseRelation, available
 from dbt.adapters.contracts.connection import Connection
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
+from dbt.adapters.dynamic import contracts
 from dbt.adapters.dynamic.deployment import Deployment, deploy, logger
-from dbt.adapters.dynamic.node import Graph, Model, Render, read_model
+from dbt.adapters.dynamic.node import Graph, Model, Node, Render, read_model
 from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
@@ -37,6 +38,12 @@ class DynamicAdapter(DuckDBAdapter):
             return read_model(config.model, graph, render, self.config.project_root)
 
     @available
+    def dynamic_table_columns(self, model: Node) -> str:
+        if contracts.has_foreign_keys(model):
+            self._note_once(contracts.FOREIGN_KEY_NOTE)
+        return contracts.columns_ddl(self, model)
+
+    @available
     def deploy_dynamic_table(self, model: Model, sql: str, columns_ddl: str | None, rebuild: bool) -> Deployment:
         # A refresh has a transaction of its own, and must see what the pre-hooks wrote.
         self.commit_if_open()
@@ -59,7 +66,7 @@ class DynamicAdapter(DuckDBAdapter):
         Doing so any earlier would stop the refreshes of a table whose replacement then fails to build.
         """
         if relation is not None and relation.dbt_created:
-            table = TableName(relation.database, relation.schema, relation.identifier)
+            table = TableName(*self._relation_components(relation))
             if table not in self._deployed:
                 with self._tables() as tables:
                     tables.release(table)
@@ -74,9 +81,9 @@ class DynamicAdapter(DuckDBAdapter):
         """Let go of the file when a command ends, also if the process that invoked dbt lives on."""
         super().cleanup_connections()
         credentials, environment = self.config.credentials, DuckDBConnectionManager._ENV
-        holds_no_file = credentials.path.startswith(":memory:") or credentials.is_motherduck_database
-        if environment and not holds_no_file and not credentials.keep_open_after_run:
-            environment.close()
+        holds_file = not (credentials.path.startswith(":memory:") or credentials.is_motherduck_database)
+        if environment and environment.creds == credentials and holds_file and not credentials.keep_open_after_run:
+            DuckDBConnectionManager.close_all_connections()
 
     def _open_when_free(self, connection: Connection) -> Connection:
         seconds = self.config.credentials.lock_wait_seconds

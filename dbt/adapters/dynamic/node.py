@@ -50,8 +50,8 @@ def _config_keys(model: Any, render: Render) -> dict[str, Any]:
     # Near misses go along, to be refused with a suggestion. Other keys belong to dbt or to the project.
     keys = {
         key: value
-        for key, value in model.config.to_dict(omit_none=True).items()
-        if key in MODEL_KEYS or key == "meta" or (key in model.config.extra and near_miss(key))
+        for key, value in model.config.to_dict().items()
+        if value is not None and (key in MODEL_KEYS or key == "meta" or (key in model.config.extra and near_miss(key)))
     }
     # dbt fills in a default, which would contradict a choice made under meta.
     if "on_configuration_change" not in model.unrendered_config:

@@ -11,6 +11,7 @@ from typing import Any
 from dbt.adapters import duckdb as stock
 from dbt.adapters.base import AdapterPlugin
 from dbt.adapters.duckdb.credentials import DuckDBCredentials
+from dbt.adapters.dynamic.contracts import declare_constraints_enforced
 from dbt.adapters.dynamic.impl import DynamicAdapter
 from dbt.adapters.factory import FACTORY
 
@@ -33,6 +34,7 @@ class DynamicCredentials(DuckDBCredentials):
         # Loading any profile of `type: duckdb` later puts the stock plugin back.
         FACTORY.plugins[STOCK_PLUGIN] = stock.Plugin
         FACTORY.plugins["duckdb"] = _plugin(DynamicAdapter, builds_on=STOCK_PLUGIN)
+        declare_constraints_enforced()
 
     def _connection_keys(self) -> tuple[str, ...]:
         return (*super()._connection_keys(), "lock_wait_seconds")

@@ -21,7 +21,7 @@
   {% set query, columns_ddl = sql, none %}
   {% if config.get('contract').enforced %}
     {% do get_assert_columns_equivalent(sql) %}
-    {% set query, columns_ddl = get_select_subquery(sql), get_table_columns_and_constraints() | trim %}
+    {% set query, columns_ddl = get_select_subquery(sql), adapter.dynamic_table_columns(model) %}
   {% endif %}
 
   {% set deployment = adapter.deploy_dynamic_table(dynamic_table, query, columns_ddl, should_full_refresh()) %}
