@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 from dynamic_tables.capture.feed import Change
 from dynamic_tables.catalog.records import Record, Tracking
-from dynamic_tables.names import quote
+from dynamic_tables.engines.duckdb.hashing import row_hash
+from dynamic_tables.names import fold, quote
 from dynamic_tables.plan.operators import Columns, Source
 from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.expressions import Column
+from dynamic_tables.syntax.expressions import Column, listed
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -49,6 +50,10 @@ class Capture(ABC):
     def stop(cls, session: DuckDBSession, tracking: Tracking) -> None:
         """Removes what `start` made, other than the tables named by `internal`."""
 
+    @classmethod  # noqa: B027
+    def trim(cls, session: DuckDBSession, tracking: Tracking) -> None:
+        """Drops what has outlived `binlog_ttl`, also in a round that does not read the source."""
+
     @property
     def relation(self) -> str:
         return self.source.table.sql if self.source.table else self.source.sql
@@ -67,6 +72,19 @@ class Capture(ABC):
 
     def stored(self, relation: str) -> SourceRows:
         return stored_rows(self.tracking, relation)
+
+    def checksum(self, rows: SourceRows, weight: str = "1") -> str:
+        """An aggregate over the captured columns, which can be kept current by adding that of a change."""
+        hashed = row_hash((rows.column(name), type_) for name, type_ in self.tracking.columns)
+        return f"coalesce(sum(CAST({hashed} >> 1 AS BIGINT) * {weight}), 0)"
+
+    def with_row_ids(self) -> str:
+        """The captured columns and `_row_id`. Renaming uncovers the row id from a column named rowid."""
+        names = [name for name, _ in self.session.inspector.describe(f"SELECT * FROM {self.relation}")]
+        places = {fold(name): place for place, name in enumerate(names)}
+        items = [f"s{places[fold(name)]} AS c{place}" for place, (name, _) in enumerate(self.tracking.columns)]
+        renamed = f"{self.relation} AS source({listed(f's{place}' for place in range(len(names)))})"
+        return f"({select([*items, 'rowid AS _row_id'], renamed)})"
 
     def netted(self, signed: str) -> SourceDelta | None:
         """The change in a relation of the captured columns and a sign, without rows that cancel."""

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dynamic_tables.capture.capture import Capture
 from dynamic_tables.capture.feed import Change, Unknown
-from dynamic_tables.engines.duckdb.hashing import row_hash
 from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
 
 
@@ -26,11 +25,9 @@ class DynamicTableCapture(Capture):
         if isinstance(change, Unknown) and change.bulk:
             memo["checksum"] = None
         elif isinstance(change, SourceDelta) and memo.get("checksum") is not None:
-            memo["checksum"] += self._checksum(change.rows, f" * {SIGN}")[1]
+            memo["checksum"] += self._checksum(change.rows, SIGN)[1]
         elif change:
             self.start()
 
-    def _checksum(self, rows: SourceRows, weight: str = "") -> tuple[int, int]:
-        hashed = row_hash((rows.column(name), type_) for name, type_ in self.tracking.columns)
-        query = f"SELECT count(*), coalesce(sum(CAST({hashed} >> 1 AS BIGINT){weight}), 0) FROM {rows.relation}"
-        return self.session.fetch(query)[0]
+    def _checksum(self, rows: SourceRows, weight: str = "1") -> tuple[int, int]:
+        return self.session.fetch(f"SELECT count(*), {self.checksum(rows, weight)} FROM {rows.relation}")[0]

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import logging
+from functools import cache
 from typing import TYPE_CHECKING
 
+from dynamic_tables.capture.append_only import AppendOnlyCapture
+from dynamic_tables.capture.binlog import BinlogCapture
 from dynamic_tables.capture.capture import Capture
 from dynamic_tables.capture.dynamic_table import DynamicTableCapture
 from dynamic_tables.capture.snapshot import SnapshotCapture
 from dynamic_tables.capture.stream import StreamCapture
+from dynamic_tables.capture.triggers import why_no_triggers
 from dynamic_tables.catalog.records import Record, Tracking
 from dynamic_tables.plan.operators import Source
 
@@ -18,12 +23,20 @@ CHANGE_LOG = "change log"
 METHODS: dict[str, type[Capture]] = {
     CHANGE_LOG: DynamicTableCapture,
     "stream": StreamCapture,
+    "binlog": BinlogCapture,
+    "append_only": AppendOnlyCapture,
     "snapshot": SnapshotCapture,
 }
+_warn_once = cache(logging.getLogger("dynamic_tables").warning)
 
 
 def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, consumers: list[Record]) -> str:
     """For a source that is not a dynamic table of this database."""
     if not source.table or session.databases[source.table.key[0]][0] != "duckdb":
         return "snapshot"
-    return "stream"
+    defaults = {consumer.definition.config.base_table_cdc_format for consumer in consumers}
+    method = tracking.config.get("change_capture") or ("binlog" if "binlog" in defaults else "stream")
+    if method == "binlog" != tracking.method and (obstacle := why_no_triggers(session, source.table)):
+        _warn_once(f"{source} is captured by stream, not by binlog: {obstacle}.")
+        return "stream"
+    return method

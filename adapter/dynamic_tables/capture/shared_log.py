@@ -86,7 +86,11 @@ class SharedLog:
         for tracking in list(self._catalog.sources.values()):
             if tracking.id not in cursors:
                 self._abandon(tracking)
-            elif tracking.id in self._logs:
+                continue
+            if "binlog_ttl" in tracking.config and tracking.method and tracking.id not in self._logs:
+                METHODS[tracking.method].trim(self._session, tracking)
+                self._log(tracking).expire()
+            if tracking.id in self._logs:
                 self._logs[tracking.id].keep_for(cursors[tracking.id])
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:

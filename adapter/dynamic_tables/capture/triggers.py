@@ -1,0 +1,60 @@
+"""The statement triggers that write a table's binlog."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dynamic_tables.names import TableName, fold, literal, quote
+from dynamic_tables.rules.script import select, union_all
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_OLD, _NEW = "_old_rows", "_new_rows"
+# For each event: its transition tables, with the sign and the `_updated_row` that their rows get.
+_EVENTS = {
+    "insert": [("NEW", _NEW, 1, "NULL")],
+    "delete": [("OLD", _OLD, -1, "NULL")],
+    "update": [("OLD", _OLD, -1, f"hash({_OLD})"), ("NEW", _NEW, 1, "NULL")],
+}
+
+
+def why_no_triggers(session: DuckDBSession, table: TableName) -> str | None:
+    if table.key[0] != fold(session.database):
+        return "it is in another database, and a transaction writes to only one"
+    version = session.inspector.value(
+        f"SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = {literal(session.database)}"
+    )
+    if version and version.startswith(("v0.", "v1.")):
+        return f"triggers need storage version v2.0.0, and the database file has {version}"
+    return None
+
+
+class Triggers:
+    def __init__(self, session: DuckDBSession, source_id: str) -> None:
+        self._session = session
+        self._prefix = f"dynamic_tables_{source_id}_"
+
+    def create(self, table: TableName, items: list[str], log: str) -> None:
+        self.drop()
+        for event, sides in _EVENTS.items():
+            referencing = " ".join(f"{side} TABLE AS {alias}" for side, alias, *_ in sides)
+            rows = union_all(select([*items, sign, row, "now()"], alias) for _, alias, sign, row in sides)
+            self._session.execute(
+                f"CREATE TRIGGER {quote(self._prefix + event)} AFTER {event} ON {table.sql}\n"
+                f"REFERENCING {referencing} FOR EACH STATEMENT\nINSERT INTO {log}\n{rows}"
+            )
+
+    def are_intact(self) -> bool:
+        return len(self._existing()) == len(_EVENTS)
+
+    def drop(self) -> None:
+        for trigger, *table in self._existing():
+            self._session.execute(f"DROP TRIGGER {quote(trigger)} ON {TableName(*table).sql}")
+
+    def _existing(self) -> list[tuple[str, ...]]:
+        return self._session.fetch(
+            "SELECT trigger_name, database_name, schema_name, table_name FROM duckdb_triggers() "
+            f"WHERE database_name = {literal(self._session.database)} "
+            f"AND starts_with(trigger_name, {literal(self._prefix)})"
+        )
