@@ -1,0 +1,84 @@
+"""Random schemas, queries and changes: after each batch, each refreshed table equals its query, without a rebuild.
+
+Later tables read earlier ones, which makes chains and diamonds, and some sit out a batch and catch up later.
+For a long run:  PYTHONPATH=adapter/tests python -m sql.test_random --queries 20000
+"""
+
+import argparse
+import itertools
+import random
+import sys
+from collections import Counter
+
+import duckdb
+import pytest
+
+from sql import random_data
+from sql.random_queries import Queries
+from sql.workbench import Workbench
+
+TABLES, BATCHES = 30, 3
+
+
+def run_seed(seed):
+    """The workbench after the last batch, and the statements that led there."""
+    rng = random.Random(seed)
+    sources = [random_data.table(rng, name) for name in ("a", "b", "c")]
+    steps = [[statement for source in sources for statement in random_data.creation(rng, source)]]
+    steps += [random_data.batch(rng, sources) for _ in range(BATCHES)]
+    with duckdb.connect() as db:
+        bench = Workbench(db)
+        db.execute("; ".join(steps[0]))
+        bench.create(_queries(rng, db, sources))
+        for number, step in enumerate(steps[1:], 1):
+            db.execute("; ".join(step))
+            due = [name for name in bench.queries if number == BATCHES or rng.random() < 0.7]
+            bench.refresh(f"after batch {number}", due)
+    return bench, steps
+
+
+def _queries(rng, db, sources):
+    """Leaves out the queries that DuckDB itself refuses. Empty tables stand in for the parents meanwhile."""
+    generator, queries = Queries(rng, sources), {}
+    while len(queries) < TABLES:
+        name, query = f"q{len(queries)}", generator.query(rng.choice([0, 1, 1, 1, 2]))
+        try:
+            db.execute(f"create table {name} as from ({query.sql}) limit 0")
+        except (duckdb.BinderException, duckdb.NotImplementedException):
+            continue
+        queries[name] = query.sql
+        if rng.random() < 0.15:
+            generator.sources.append(random_data.Relation(name, query.types))
+    db.execute("; ".join(f"drop table {name}" for name in queries))
+    return queries
+
+
+def report(seed, bench):
+    return "\n".join(f"seed {seed}, {name}: {bench.queries[name]}\n    {why}" for name, why in bench.faults.items())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_queries(seed):
+    bench, _ = run_seed(seed)
+    assert not bench.faults, report(seed, bench)
+    assert Counter(bench.modes.values())["incremental"] > TABLES * 0.6
+    assert bench.merges > TABLES
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Checks random queries until enough have run.")
+    parser.add_argument("--queries", type=int, default=20_000)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    totals = Counter()
+    for seed in itertools.count(options.first_seed):
+        bench, _ = run_seed(seed)
+        totals.update(bench.modes.values(), queries=TABLES, merges=bench.merges, faults=len(bench.faults))
+        print(report(seed, bench) or f"seed {seed}: {dict(totals)}", flush=True)
+        if totals["queries"] >= options.queries:
+            print(dict(totals))
+            return 1 if totals["faults"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

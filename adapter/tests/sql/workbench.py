@@ -1,0 +1,58 @@
+"""Keeps many dynamic tables in one database and one round, which makes each query cheap to check."""
+
+from dynamic_tables import DynamicTables
+from dynamic_tables.config import parse_config
+from dynamic_tables.definition import Definition
+from dynamic_tables.refresh.deploy import register
+from dynamic_tables.refresh.round import Request, run_round
+from support import assert_equals_query
+
+
+class Workbench:
+    """`faults` has the first thing that went wrong with each table. Such a table is left alone from then on."""
+
+    def __init__(self, connection):
+        connection.execute("set threads = 1")
+        self.db = connection
+        self.tables = DynamicTables(connection)
+        self.queries, self.modes, self.faults = {}, {}, {}
+        self.merges = 0
+
+    def create(self, queries):
+        engine, database = self.tables.engine, self.tables.qualify("any").database
+        config, settings = parse_config("any", {}), engine.settings(database)
+
+        def prepare(session, catalog):
+            for name, sql in queries.items():
+                register(session, catalog, self.tables.qualify(name), Definition(sql, config, settings), False)
+
+        run_round(engine, database, Request([], prepare=prepare))
+        self.queries |= queries
+        results = self._run(queries)
+        self.modes = {name.name: record.progress.mode for name, record in self.tables.records().items()}
+        for name, result in results.items():
+            if name in queries and result.reason != "first build":
+                self.faults.setdefault(name, f"at creation: {result.reason}")
+        self._compare(results, "at creation")
+
+    def refresh(self, moment, names=None):
+        """Only a table whose mode is `full` may be rebuilt."""
+        results = self._run(self.queries if names is None else names)
+        for name, result in results.items():
+            self.merges += result.action == "incremental"
+            if result.action == "full" and self.modes[name] != "full":
+                self.faults.setdefault(name, f"{moment}: rebuilt because {result.reason}")
+        self._compare(results, moment)
+
+    def _run(self, names):
+        outcome = self.tables.run(Request([self.tables.qualify(name) for name in names if name not in self.faults]))
+        for table, error in outcome.failures.items():
+            self.faults.setdefault(table.removeprefix("main."), error)
+        return {result.table.removeprefix("main."): result for result in outcome.results}
+
+    def _compare(self, names, moment):
+        for name in names:
+            try:
+                assert_equals_query(self.db, name, self.queries[name])
+            except AssertionError as difference:
+                self.faults.setdefault(name, f"{moment}: wrong rows: {difference}")
