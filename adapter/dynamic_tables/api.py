@@ -201,9 +201,6 @@ class DynamicTables:
     def qualify(self, name: Name) -> TableName:
         return name if isinstance(name, TableName) else self.engine.qualify(split_name(name))
 
-    def close(self) -> None:
-        """Nothing is held between calls, and the connection stays the caller's."""
-
     def _names(self, name: Name | None, *more: Name) -> list[TableName]:
         records = self.records()
         if name is None:

@@ -68,6 +68,7 @@ class _Round:
         self._feed = session.feed(self._catalog)
         self._outcome = Outcome()
         self._blockers: dict[TableName, TableName | None] = {}
+        self._finished: list[tuple[Record, RefreshResult, float | None, bool]] = []
         self._path: list[TableName] = []
         if self._request.prepare:
             self._request.prepare(session, self._catalog)
@@ -75,6 +76,7 @@ class _Round:
             self._visit(self._catalog.get(name))
         try:
             self._feed.finish()
+            self._report()
             self._catalog.save()
             session.commit()
         except EngineError as error:
@@ -131,8 +133,11 @@ class _Round:
 
     def _visit_parents(self, record: Record) -> TableName | None:
         # An edited view may have changed the parents. A query that does not bind may bind once they are rebuilt.
-        with self._session.using(record.definition), suppress(EngineError):
-            self._plan(record)
+        with self._session.using(record.definition):
+            try:
+                self._plan(record)
+            except EngineError:
+                self._session.fetch("SELECT 1")  # Raises if the error ended the transaction.
         parents = [self._catalog.tables[name] for name in inputs_of(record) if name in self._catalog.tables]
         return next(filter(None, [self._visit(parent) for parent in parents]), None)
 
@@ -146,13 +151,21 @@ class _Round:
 
     def _succeed(self, record: Record, result: RefreshResult) -> None:
         progress = record.progress
-        result = replace(result, lag_seconds=record.data_time and time.time() - record.data_time)
+        is_news = self._request.log_idle or result.action != "no_change" or bool(progress.failures)
+        self._finished.append((record, result, record.data_time, is_news))
         if progress.filled:
-            record.data_time = self._snapshot_time
-        self._outcome.results.append(result)
-        if self._request.log_idle or result.action != "no_change" or progress.failures:
-            self._catalog.log(record, result)
+            # A parent that was taken as it is may be older than this round.
+            parents = (self._catalog.tables.get(name) for name in inputs_of(record))
+            record.data_time = min([self._snapshot_time, *(p.data_time for p in parents if p and p.data_time)])
         progress.failures, progress.failed_at, progress.last_error = 0, None, None
+
+    def _report(self) -> None:
+        """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
+        now = time.time()
+        for record, result, data_time, is_news in self._finished:
+            self._outcome.results.append(replace(result, lag_seconds=data_time and now - data_time))
+            if is_news:
+                self._catalog.log(record, self._outcome.results[-1])
 
     def _note_failure(self, record: Record, error: Exception, action: str) -> None:
         """Each way to refresh falls back to a plainer one before the error is reported."""

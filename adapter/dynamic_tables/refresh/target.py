@@ -38,11 +38,11 @@ class Target:
         self._keeper = self._session.keeper(record)
         self._deleted = 0
         self._expiring = self._expiring_state()
-        self.frozen = Frozen(record, program)
+        self.frozen = Frozen(record, self._session, self._planned_columns)
         self.thawed = "FALSE"
         """The frozen rows that a rebuild computes again."""
         if self.frozen:
-            self.frozen.restrict_program()
+            self.frozen.restrict(program)
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -68,7 +68,7 @@ class Target:
     def query(self, relation: str) -> str:
         """The table's rows, given a relation of the plan's."""
         pairs = zip(self._plan.names, self._plan.outputs, strict=True)
-        return self._script.complete(select([f"{output} AS {quote(name)}" for name, output in pairs], relation))
+        return select([f"{output} AS {quote(name)}" for name, output in pairs], relation)
 
     def merge(self, change: Delta | None) -> Written:
         if not change:
@@ -147,6 +147,10 @@ class Target:
         return None
 
     @property
+    def _planned_columns(self) -> list[tuple[str, str]]:
+        return [(name, output.type) for name, output in zip(self._plan.names, self._plan.outputs, strict=True)]
+
+    @property
     def _items(self) -> list[str]:
         return [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
 
@@ -154,7 +158,7 @@ class Target:
         # While most rows change on every refresh, an order that nobody asked for is not worth its sort.
         order = self.order if self._config.cluster_by or not bulk else ()
         before, reshaped = self._progress.rows, self.needs_layout
-        self._progress.rows = self._keeper.overwrite(query, order, keep_definition)
+        self._progress.rows = self._keeper.overwrite(self._script.complete(query), order, keep_definition)
         if reshaped or not keep_definition:
             self._note_shape()
         cause = f"most rows of {self._record.name} changed" if bulk else f"{self._record.name} was rebuilt"
@@ -174,8 +178,8 @@ class Target:
     def _keeps_frozen_rows(self) -> bool:
         """They outlast any rebuild but one for new SQL or new columns."""
         progress, found = self._progress, self._session.inspector.find(self._record.name.key)
-        planned = [[name, output.type] for name, output in zip(self._plan.names, self._plan.outputs, strict=True)]
-        has_same_columns = planned == progress.columns or bool(self._record.definition.columns_ddl)
+        has_same_columns = self._planned_columns == list(map(tuple, progress.columns))
+        has_same_columns |= bool(self._record.definition.columns_ddl)
         is_ours = found is not None and found.fingerprint == progress.fingerprint
         return progress.filled and is_ours and has_same_columns and not progress.storage.get("thaw")
 

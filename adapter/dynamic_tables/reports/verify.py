@@ -10,6 +10,7 @@ from dynamic_tables.plan.types import is_float
 from dynamic_tables.results import Verification
 from dynamic_tables.rules.changes import SIGN
 from dynamic_tables.rules.script import Script, select
+from dynamic_tables.storage.frozen import Frozen, is_not_true
 from dynamic_tables.syntax.expressions import Column, listed
 
 
@@ -27,13 +28,21 @@ def verify(session: Session, record: Record) -> Verification:
     items = [
         f"CAST({quote(name)} AS {column.type}) AS {column}" for (name, _), column in zip(stored, columns, strict=True)
     ]
-    fresh = script.table("expected", select(items, f"(SELECT * FROM {query}) AS fresh")).name
-    held = script.view("held", select(items, record.name.sql))
-    differing = session.dialect.difference(script, fresh, held, columns, float("inf"))
-    net = script.table("different", session.dialect.net(differing or "", columns, collated=True))
-    missing, extra = _count(script, net.name, columns) if net.rows else (0, 0)
-    detail = f"{missing:,} rows are missing and {extra:,} should not be there" if missing or extra else ""
-    return Verification(table, not detail, missing, extra, detail=detail)
+    fresh = script.table("expected", select(["*"], query)).name
+    frozen = Frozen(record, session, stored)
+
+    def differences(region: object) -> tuple[int, int]:
+        new, old = (script.view("rows", select(items, rows, region)) for rows in (fresh, record.name.sql))
+        differing = session.dialect.difference(script, new, old, columns, float("inf"))
+        net = script.table("different", session.dialect.net(differing or "", columns, collated=True))
+        return _count(script, net.name, columns) if net.rows else (0, 0)
+
+    is_frozen = frozen.on_table(frozen.condition)
+    missing, extra = differences(is_not_true(is_frozen) if frozen else "")
+    late = sum(differences(is_frozen)) if frozen else 0
+    details = [f"{missing:,} rows are missing and {extra:,} should not be there"] * bool(missing or extra)
+    details += [f"{late:,} frozen rows differ from the query, until a backfill"] * bool(late)
+    return Verification(table, not missing and not extra, missing, extra, late, "; ".join(details))
 
 
 def _count(script: Script, different: str, columns: Columns) -> tuple[int, int]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines.base import Session
 from dynamic_tables.names import quote
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.operators import Operator, is_single_row, readers
@@ -31,13 +32,9 @@ def is_not_true(condition: Expr) -> Expr:
 
 
 class Frozen:
-    def __init__(self, record: Record, program: Program) -> None:
-        self._record, self._program, self._plan = record, program, program.plan
-        self._config = record.definition.config
-        self._session = program.script.session
-        # One column for each name: two names may have the same output.
-        outputs = zip(self._plan.names, self._plan.outputs, strict=True)
-        self.columns = {name: Column(f"frozen_{n}", output.type) for n, (name, output) in enumerate(outputs)}
+    def __init__(self, record: Record, session: Session, columns: Iterable[tuple[str, str]]) -> None:
+        self._record, self._session, self._config = record, session, record.definition.config
+        self.columns = {name: Column(f"frozen_{place}", type_) for place, (name, type_) in enumerate(columns)}
 
     def __bool__(self) -> bool:
         return bool(self._config.immutable_where or self._config.partition_active_time)
@@ -57,11 +54,11 @@ class Frozen:
         """A condition over `columns`, in the table's own names."""
         return condition.substitute({column: Literal(quote(name)) for name, column in self.columns.items()})
 
-    def restrict_program(self) -> None:
+    def restrict(self, program: Program) -> None:
         """Cuts frozen rows off below the lowest state that they can be kept out of."""
-        outputs = dict(zip(self.columns.values(), self._plan.outputs, strict=True))
-        self._readers = readers(self._plan.root)
-        self._place(self._plan.root, self.condition.substitute(outputs))
+        outputs = dict(zip(self.columns.values(), program.plan.outputs, strict=True))
+        self._program, self._readers = program, readers(program.plan.root)
+        self._place(program.plan.root, self.condition.substitute(outputs))
 
     def _place(self, node: Operator, frozen: Expr) -> None:
         rules = self._program.rules

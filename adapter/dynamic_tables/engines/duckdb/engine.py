@@ -31,8 +31,8 @@ class DuckDBEngine(Engine):
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
-    def close(self) -> None:
-        """Closes the connection, remembering what the files looked like, for `reopen`."""
+    def settle(self) -> None:
+        """Before closing: checkpoints, and remembers the files, so that after `reopen` nothing needs a scan."""
         with suppress(EngineError):
             for database, stillness in self._stillness.items():
                 with self.session(database) as session:
@@ -40,7 +40,6 @@ class DuckDBEngine(Engine):
                     untouched = stillness.begin(-1, path)
                     session.execute(f"CHECKPOINT {quote(database)}")
                     stillness.tables, stillness.signature = untouched, file_signature(path)
-        self.connection.close()
 
     def reopen(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection

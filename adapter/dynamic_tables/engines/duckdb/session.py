@@ -56,6 +56,7 @@ class DuckDBSession(Session):
         self._entries = entries
         self._settings: object = None
         self._transaction = 0
+        self._last_error: duckdb.Error | None = None
         self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
         self.execute(
@@ -70,7 +71,10 @@ class DuckDBSession(Session):
         try:
             return self.connection.execute(sql, parameters or None).fetchall()
         except duckdb.Error as error:
-            raise engine_error(error) from error
+            # Once an error has ended the transaction, that error is the cause of every later one.
+            if not self._last_error or "transaction is aborted" not in str(error):
+                self._last_error = error
+            raise engine_error(self._last_error) from error
         except RuntimeError as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
@@ -93,7 +97,8 @@ class DuckDBSession(Session):
 
     def begin_reading(self) -> None:
         # The planner tries expressions out, and one that does not bind must not end the transaction.
-        self.execute("BEGIN; SET current_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'")
+        self.execute("SET SESSION default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'")
+        self.execute("BEGIN")
 
     def begin(self) -> float:
         moment = time.time()
@@ -104,9 +109,9 @@ class DuckDBSession(Session):
 
     def commit(self) -> None:
         self.execute("COMMIT")
+        while self.after_commit:
+            self.after_commit.pop()()
         signature = file_signature(self.path)
-        for chore in self.after_commit:
-            chore()
         with suppress(EngineError):
             ((transaction, connections),) = self.fetch("SELECT txid_current(), count FROM duckdb_connection_count()")
             counts_here = fold(self.search_path[0][0]) == fold(self.database)
