@@ -31,7 +31,7 @@ from dynamic_tables.reports.explain import explain
 from dynamic_tables.reports.status import statuses
 from dynamic_tables.reports.verify import verify
 from dynamic_tables.results import Explanation, Outcome, RefreshResult, Status, Verification
-from dynamic_tables.syntax.statements import single_query
+from dynamic_tables.syntax.statements import same_tokens, single_query
 
 if TYPE_CHECKING:
     from dynamic_tables.runner import EmbeddedRunner
@@ -70,9 +70,10 @@ class DynamicTables:
         table = self.qualify(name)
         if refused := self.engine.refused_keys.intersection(config.as_mapping()):
             raise ConfigError(f"{table}: this engine cannot honour {', '.join(sorted(refused))}. Remove it.")
-        definition = Definition(
-            single_query(str(table), sql), config, self.engine.settings(table.database), origin, columns_ddl
-        )
+        sql = single_query(str(table), sql)
+        with _naming(table):
+            self.engine.check_query(sql)
+        definition = Definition(sql, config, self.engine.settings(table.database), origin, columns_ddl)
 
         def step(work: TableRefresh, record: Record, forced: Rebuild | None) -> RefreshResult | None:
             if config.initialize == "on_schedule" and not record.progress.filled:
@@ -83,8 +84,8 @@ class DynamicTables:
             register(session, catalog, table, definition, replace)
 
         with self.engine.lock(table.database):
-            if not refresh and self._keeps_its_rows(table, definition):
-                fresh = list(self.records())
+            refresh = refresh or not self._keeps_its_rows(table, definition)
+            fresh = fresh if refresh else list(self.records())
             return run_round(
                 self.engine, table.database, Request([table], full, fresh, prepare=prepare, step=step)
             ).checked()
@@ -213,10 +214,9 @@ class DynamicTables:
 
     def _keeps_its_rows(self, table: TableName, definition: Definition) -> bool:
         earlier = self.definition(table)
-        return earlier is not None and (earlier.sql, earlier.settings) == (
-            definition.sql,
-            definition.settings,
-        )
+        if not earlier or not same_tokens(earlier.sql, definition.sql) or earlier.settings != definition.settings:
+            return False
+        return earlier.config.refresh_mode == "incremental" or definition.config.refresh_mode != "incremental"
 
     def _homes_of_sources(self) -> list[str]:
         """A source's config is kept by each database whose dynamic tables may read it."""

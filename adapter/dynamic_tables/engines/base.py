@@ -127,5 +127,8 @@ class Engine(ABC):
     def settings(self, database: str) -> dict[str, Any]:
         """The settings of the user's connection that change results, as JSON."""
 
+    def check_query(self, sql: str) -> None:  # noqa: B027
+        """Raises EngineError unless the text is one query, and so stays within the brackets that we put around it."""
+
     def cancel(self) -> None:  # noqa: B027
         """Interrupts the statements that are running, from another thread."""

@@ -54,6 +54,9 @@ class ColdTier:
 
     def forget_files(self) -> None:
         """After the hot table was filled with every row."""
+        if self.exists:
+            self._sweep_after_commit()
+        self._storage["cold_location"] = self._storage["wanted_cold_location"]
         self._list([])
 
     def remove(self) -> None:

@@ -14,6 +14,7 @@ from dynamic_tables.plan.builder import Builder
 from dynamic_tables.plan.inspector import FunctionKind
 from dynamic_tables.syntax import queries as q
 from dynamic_tables.syntax.expressions import Call, Column, Expr
+from dynamic_tables.syntax.statements import single_query
 
 _ROW_BY_ROW = (FunctionKind.SCALAR, FunctionKind.CLOCK, FunctionKind.MACRO)
 
@@ -42,7 +43,7 @@ def predicate(session: Session, key: str, text: str, columns: Mapping[str, Colum
         return None
 
     try:
-        query = inspector.parse(f"SELECT 1 WHERE {text}\n")
+        query = inspector.parse(single_query(key, f"SELECT 1 WHERE {text}"))
         body = query.body
         if not isinstance(body, q.Select) or not body.where or body != q.Select(body.items, where=body.where):
             raise Unsupported("it is not one condition")

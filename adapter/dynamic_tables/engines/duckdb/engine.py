@@ -80,6 +80,12 @@ class DuckDBEngine(Engine):
         with _translated():
             return pinned_settings(self.connection, database)
 
+    def check_query(self, sql: str) -> None:
+        with self._cursor() as cursor:
+            kinds = [statement.type.name for statement in cursor.extract_statements(sql)]
+        if kinds not in (["SELECT"], ["MULTI"]):  # A PIVOT without listed values is MULTI.
+            raise EngineError("a dynamic table is exactly one SELECT statement")
+
     def cancel(self) -> None:
         for cursor in list(self._cursors):
             with suppress(duckdb.Error):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.base import INTERNAL_SCHEMA
 from dynamic_tables.engines.keeper import Keeper
+from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, digest, literal, quote, quoted_list
 from dynamic_tables.storage.cold import ColdTier, hot_name
 
@@ -43,7 +44,6 @@ class DuckDBKeeper(Keeper):
         rows = self._fill(name, query, order, keep_definition and is_tiered == self._cold.exists)
         if is_tiered:
             self.session.create_schema(self.record.name)
-            self._storage["cold_location"] = self._storage["wanted_cold_location"]
             self._cold.forget_files()
         elif self._cold.exists:
             self._cold.remove()
@@ -101,8 +101,17 @@ class DuckDBKeeper(Keeper):
         for number, index in enumerate(self._config.indexes, 1):
             index_name = quote(f"{self.session.INDEX_PREFIX}{self.record.id}_{number}")
             unique = "UNIQUE " * index.unique
+            if unique:
+                self._check_unique(name, index.columns)
             self.session.execute(f"CREATE {unique}INDEX {index_name} ON {name.sql} ({quoted_list(index.columns)})")
         return rows
+
+    def _check_unique(self, name: TableName, columns: Sequence[str]) -> None:
+        """On a new table the index itself would object only at the commit, and fail every table of the round."""
+        keys, filled = quoted_list(columns), " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
+        repeated = f"FROM {name.sql} WHERE {filled} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
+        for (key,) in self.session.fetch(f"SELECT CAST(row({keys}) AS VARCHAR) {repeated}"):
+            raise DynamicTableError(f"its unique index on {keys} would hold {key} twice. Fix the data, or the index.")
 
     def _copy_of(self, table: str) -> str:
         name, statement = self.session.scratch(f"copy_{next(self.session.step_numbers)}", f"SELECT * FROM {table}")

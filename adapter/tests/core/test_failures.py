@@ -1,0 +1,92 @@
+"""Bad input gives a clear error, the last good rows stay, and the next refresh catches up."""
+
+import pytest
+
+from dynamic_tables import DynamicTableError, RefreshFailed
+from support import actions, internal_tables, rows
+
+
+@pytest.fixture
+def numbers(db, tables):
+    db.execute("create table t (v text); insert into t values ('1')")
+    tables.create("parsed", "select v::int as n from t")
+    tables.create("total", "select sum(n) as s from parsed")
+    tables.create("lengths", "select length(v) as size from t")
+
+
+def test_one_bad_row_stops_its_branch_only(db, tables, numbers):
+    db.execute("insert into t values ('2'), ('oops')")
+    with pytest.raises(
+        RefreshFailed, match=r"main.parsed: Conversion Error.*'oops'.*keeps its last good rows"
+    ) as caught:
+        tables.refresh()
+    assert actions(caught.value.outcome.results) == {"lengths": "incremental"}
+    assert caught.value.outcome.waiting == {"main.total": "main.parsed"}
+    assert rows(db, "from parsed") == [(1,)]
+    status = {entry.table: entry for entry in tables.status()}
+    assert (status["main.parsed"].state, status["main.total"].waiting_for) == ("failing", "main.parsed")
+    assert "oops" in tables.history("parsed")[0].error
+
+    db.execute("update t set v = '4' where v = 'oops'")
+    assert set(actions(tables.refresh()).values()) == {"incremental"}
+    assert rows(db, "from total") == [(7,)]
+    assert {(entry.state, entry.last_error) for entry in tables.status()} == {("active", None)}
+
+
+def test_a_missing_source_is_named_and_nothing_is_lost(db, tables, numbers):
+    db.execute("alter table t rename to away; insert into away values ('5')")
+    with pytest.raises(DynamicTableError, match=r"main.parsed: .*Table with name t does not exist"):
+        tables.refresh("total")
+    db.execute("alter table away rename to t")
+    assert actions(tables.refresh("total")) == {"parsed": "incremental", "total": "incremental"}
+    assert rows(db, "from total") == [(6,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("select nope from t", "nope"),
+        ("selec 1", "syntax error"),
+        ("select error('no') as n from t", "no"),
+        ("select 1; drop table t", "exactly one SELECT"),
+        ("select 1) as a, (select 2", "syntax error"),
+        ("delete from t", "SELECT"),
+        ("from 'missing.parquet'", "No files found"),
+        ("  ", "empty"),
+    ],
+)
+def test_a_failed_deploy_leaves_the_old_table_refreshing(db, tables, numbers, sql, cause):
+    before = internal_tables(db)
+    for name in ("parsed", "brand_new"):
+        with pytest.raises(DynamicTableError, match=f"main.{name}: .*{cause}"):
+            tables.create(name, sql)
+    assert internal_tables(db) == before
+    db.execute("insert into t values ('2')")
+    assert set(actions(tables.refresh()).values()) == {"incremental"}
+    assert rows(db, "from total") == [(3,)]
+
+
+def test_a_plain_table_is_never_overwritten(db, tables, numbers):
+    with pytest.raises(DynamicTableError, match="already exists, and is not a dynamic table"):
+        tables.create("t", "select 1")
+    assert rows(db, "from t") == [("1",)]
+
+
+def test_incremental_refuses_a_query_that_can_only_rebuild(tables, numbers):
+    sql = "select row_number() over (order by v) as place from t"
+    with pytest.raises(DynamicTableError, match="main.ranked: .*no PARTITION BY.*Use refresh_mode auto"):
+        tables.create("ranked", sql, refresh_mode="incremental")
+    tables.create("ranked", sql)
+    assert tables.explain("ranked").mode == "full"
+
+
+@pytest.mark.parametrize("method", ["refresh", "explain", "verify", "drop", "suspend", "status", "history"])
+def test_an_unknown_table_is_named(tables, method):
+    with pytest.raises(DynamicTableError, match="main.nope is not a dynamic table"):
+        getattr(tables, method)("nope")
+
+
+def test_a_newer_catalog_is_refused(db, tables, numbers):
+    db.execute("update _dynamic_tables.format set version = 99")
+    with pytest.raises(DynamicTableError, match="format 99.*Upgrade"):
+        tables.refresh()

@@ -1,0 +1,197 @@
+"""Several dynamic tables: order, change logs, cursors and snapshots."""
+
+import threading
+
+import duckdb
+import pytest
+
+from dynamic_tables import DynamicTableError, DynamicTables
+from support import actions, assert_equals_query, internal_tables, rows
+
+MODELS = {
+    "clean": "select k, v from t where v > 0",
+    "sums": "select k, sum(v) as total from clean group by k",
+    "counts": "select k, count(*) as n from clean group by k",
+    "both_arms": "select k, total, n from sums join counts using (k)",
+}
+
+
+@pytest.fixture
+def diamond(db, tables):
+    db.execute("create table t as select i % 3 as k, i + 1 as v, 'x' as note from range(9) r(i)")
+    for name, sql in MODELS.items():
+        tables.create(name, sql, refresh_mode="incremental")
+
+
+def assert_all_right(db):
+    for name, sql in MODELS.items():
+        assert_equals_query(db, name, sql)
+
+
+def test_parents_refresh_first_and_report_net_rows(db, tables, diamond):
+    db.execute("insert into t values (0, 10, 'y')")
+    results = tables.refresh("both_arms")
+    assert [(r.table, r.action, r.rows_inserted, r.rows_deleted) for r in results] == [
+        ("main.clean", "incremental", 1, 0),
+        ("main.sums", "incremental", 1, 1),
+        ("main.counts", "incremental", 1, 1),
+        ("main.both_arms", "incremental", 1, 1),
+    ]
+    assert_all_right(db)
+
+
+def test_a_layer_with_unchanged_input_does_no_work(db, tables, diamond):
+    db.execute("insert into t values (0, -1, 'filtered out')")
+    assert actions(tables.refresh()) == dict.fromkeys(MODELS, "no_change") | {"clean": "incremental"}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "update t set note = 'unread'",
+        "create table u as from t order by v desc; drop table t; alter table u rename to t",
+        "alter table t add column extra int",
+    ],
+)
+def test_a_change_that_no_query_can_see_is_no_change(db, tables, diamond, statement):
+    db.execute(statement)
+    assert set(actions(tables.refresh()).values()) == {"no_change"}
+
+
+def test_a_consumer_that_missed_rounds_reads_the_log_which_then_goes(db, tables, diamond):
+    for statement in ("insert into t values (7, 1, '')", "delete from t where k = 0", "update t set v = v + 1"):
+        db.execute(statement)
+        tables.refresh("sums")
+    assert any(name.endswith("_log") for name in internal_tables(db))
+    assert actions(tables.refresh())["counts"] == "incremental"
+    assert_all_right(db)
+    assert not any(name.endswith("_log") for name in internal_tables(db))
+
+
+def test_a_new_consumer_of_other_columns_does_not_disturb_one_that_is_behind(db, tables, diamond):
+    db.execute("delete from t where v = 1")
+    tables.create("notes", "select note, count(*) as n from t group by 1")
+    db.execute("update t set note = 'z', v = 50 where v = 2")
+    assert set(actions(tables.refresh()).values()) == {"incremental"}
+    assert_all_right(db)
+    assert sorted(rows(db, "from notes")) == [("x", 7), ("z", 1)]
+
+
+def test_a_rebuild_passes_on_a_diff(db, tables, diamond):
+    db.execute("update t set v = 99 where v = 1")
+    result = tables.refresh("sums", full=True)[-1]
+    assert (result.action, result.reason) == ("full", "a full refresh was asked for")
+    assert (result.rows_inserted, result.rows_deleted) == (1, 1)
+    assert actions(tables.refresh())["both_arms"] == "incremental"
+    assert_all_right(db)
+
+
+def test_new_sql_with_the_same_columns_passes_on_a_diff(db, tables, diamond):
+    tables.create("clean", "select k, v from t where v > 3", refresh_mode="incremental")
+    assert actions(tables.refresh())["sums"] == "incremental"
+    assert_equals_query(db, "sums", MODELS["sums"])
+
+
+def test_new_columns_reach_a_child_that_selects_star(db, tables, diamond):
+    tables.create("copy", "select * from counts")
+    tables.create("counts", "select k, count(*) as n, max(v) as top from clean group by k")
+    tables.refresh()
+    assert_equals_query(db, "copy", "select * from counts")
+    assert_equals_query(db, "both_arms", MODELS["both_arms"])
+
+
+@pytest.mark.parametrize(
+    "damage", ["delete from clean where v = 1", "drop table clean", "create or replace table clean as select 1 as k"]
+)
+def test_a_table_changed_by_hand_is_rebuilt_and_its_consumers_stay_right(db, tables, diamond, damage):
+    db.execute(damage)
+    assert actions(tables.refresh())["clean"] == "full"
+    assert_all_right(db)
+
+
+def test_repairing_a_hand_edit_does_not_reach_consumers_as_a_change(db, tables, diamond):
+    db.execute("update clean set v = 1000 where v = 1")
+    assert (tables.verify("clean").missing_rows, tables.verify("clean").extra_rows) == (1, 1)
+    tables.refresh("clean", full=True)
+    tables.refresh()
+    assert_all_right(db)
+
+
+def test_a_retraction_that_finds_no_row_is_drift(db, tables, diamond):
+    db.execute("update clean set v = 1000 where v = 1; delete from t where v = 1")
+    result = tables.refresh()[0]
+    assert result.action == "full"
+    assert result.reason.startswith("drift")
+    assert_all_right(db)
+
+
+def test_a_redefined_view_changes_the_parents(db, tables, diamond):
+    db.execute("create view chosen as select k, n as x from counts")
+    tables.create("reader", "select k, x::int as x from chosen")
+    db.execute("create or replace view chosen as select k, total as x from sums; insert into t values (0, 5, '')")
+    assert actions(tables.refresh("reader")) == {"clean": "incremental", "sums": "incremental", "reader": "full"}
+    assert_equals_query(db, "reader", "select k, sum(v)::int as x from t group by k")
+
+
+def test_a_cycle_is_refused_and_nothing_changes(db, tables, diamond):
+    with pytest.raises(DynamicTableError, match=r"cycle: main.clean -> main.sums -> main.clean"):
+        tables.create("clean", "select k, total::bigint as v from sums")
+    assert tables.definition("clean").sql == MODELS["clean"]
+    assert set(actions(tables.refresh()).values()) == {"no_change"}
+
+
+def test_drop_refuses_a_parent_and_leaves_nothing_behind(db, tables, diamond):
+    with pytest.raises(DynamicTableError, match="is read by"):
+        tables.drop("clean")
+    tables.drop(*MODELS)
+    assert (internal_tables(db), tables.status(), tables.history()) == ([], [], [])
+    assert rows(db, "select count(*) from _dynamic_tables.sources") == [(0,)]
+    assert rows(db, "show tables") == [("t",)]
+
+
+def test_a_released_table_becomes_a_plain_source(db, tables, diamond):
+    tables.release("clean")
+    db.execute("insert into clean values (1, 5)")
+    tables.refresh()
+    db.execute("delete from clean where k = 2")
+    assert actions(tables.refresh())["sums"] == "incremental"
+    assert_equals_query(db, "sums", MODELS["sums"])
+
+
+def test_the_arms_of_a_diamond_agree_while_another_thread_writes(db, tables):
+    db.execute("create table a (k int); create table b (k int)")
+    tables.create("in_a", "select count(*) as n from a")
+    tables.create("pairs", "select count(*) as n from a join b using (k)")
+    tables.create("gap", "select in_a.n - pairs.n as gap from in_a, pairs")
+
+    def write():
+        with db.cursor() as cursor:
+            for k in range(150):
+                cursor.execute(f"begin; insert into a values ({k}); insert into b values ({k}); commit")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    while writer.is_alive():
+        assert "full" not in actions(tables.refresh()).values()
+        assert rows(db, "from gap") == [(0,)]
+    tables.refresh()
+    assert rows(db, "from pairs") == [(150,)]
+
+
+def test_a_graph_can_span_databases(db, tables):
+    db.execute("attach ':memory:' as other; create table t as select 1 as v")
+    tables.create("other.main.first", "select v from t")
+    tables.create("second", "select sum(v) as s from other.first")
+    db.execute("insert into t values (2)")
+    assert actions(tables.refresh("second")) == {"first": "incremental", "second": "incremental"}
+    assert rows(db, "from second") == [(3,)]
+
+
+def test_state_survives_closing_and_renaming_the_file(tmp_path):
+    with duckdb.connect(tmp_path / "one.duckdb") as db:
+        db.execute("create table t as select 1 as k, 1 as v")
+        DynamicTables(db).create("sums", "select k, sum(v) as s from t group by k")
+    with duckdb.connect((tmp_path / "one.duckdb").rename(tmp_path / "two.duckdb")) as db:
+        db.execute("update t set v = 5")
+        assert actions(DynamicTables(db).refresh()) == {"sums": "incremental"}
+        assert rows(db, "from sums") == [(1, 5)]
