@@ -96,12 +96,12 @@ class DynamicTables:
         return [*config.notes, *(f"{name}: {key} has no effect on this engine." for key in sorted(ignored))]
 
     def configure_source(self, name: Name, /, **keys: Any) -> None:
-        """Sets how a source is captured, from the next refresh on. No keys: back to the defaults."""
+        """Sets how a source is captured, from the next refresh on. A lake table is loaded at once, under `name`."""
         table = self.qualify(name)
         config = parse_source_config(str(table), keys).as_mapping()
         for database in self._homes_of_sources():
             with reading(self.engine, database) as (_, catalog):
-                if catalog.tracking(Source(table)).config == config:
+                if "format" not in config and catalog.tracking(Source(table)).config == config:
                     continue
             with writing(self.engine, database) as (_, _, feed):
                 feed.configure(Source(table), config)

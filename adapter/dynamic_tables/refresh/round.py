@@ -72,6 +72,8 @@ class _Round:
         self._path: list[TableName] = []
         if self._request.prepare:
             self._request.prepare(session, self._catalog)
+        for name in self._request.tables if self._request.full else ():
+            self._feed.distrust(self._catalog.get(name))
         for name in self._request.tables:
             self._visit(self._catalog.get(name))
         try:

@@ -52,6 +52,10 @@ class DuckDBInspector:
             self._external[relation] = self.describe(f"SELECT * FROM {relation}")
         return self._external[relation]
 
+    def remember_external(self, relation: str, described: Described) -> None:
+        """For a capture that knows the columns of its files without reading them."""
+        self._external.setdefault(relation, described)
+
     def value(self, sql: str) -> Any:
         return self._session.fetch(sql)[0][0]
 
