@@ -14,7 +14,13 @@ from dynamic_tables.durations import Duration, parse_duration
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import quote
 
-FOREIGN_KEYS = frozenset({"snowflake_warehouse", "snowflake_initialization_warehouse", "transient", "orientation"})
+FOREIGN_KEYS = frozenset(
+    {
+        *("snowflake_warehouse", "snowflake_initialization_warehouse", "refresh_warehouse", "transient", "copy_grants"),
+        *("orientation", "table_group", "event_time_column", "bitmap_columns", "dictionary_encoding_columns"),
+        *("storage_mode", "time_to_live_in_seconds"),
+    }
+)
 
 
 def _key(reader: Reader, default: Any = None, *aliases: str) -> Any:

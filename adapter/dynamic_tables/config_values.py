@@ -58,7 +58,7 @@ def columns(value: Any) -> tuple[str, ...]:
     names = re.findall(r'\s*"(?:[^"]|"")*"\s*|[^,]+', value) if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(n, str) and n.strip() for n in names):
         raise ValueError("is not a list of columns. Write it like ['region', 'day']")
-    return tuple(_unquoted(name.strip()) for name in names)
+    return tuple(_unquoted(name.strip().removesuffix(":asc")) for name in names)
 
 
 def column(value: Any) -> str:
