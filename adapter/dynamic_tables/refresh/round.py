@@ -30,6 +30,8 @@ class Request:
     """Ancestors to take as they are."""
     held: Collection[TableName] = ()
     """Tables that must not be refreshed. Their dependents wait."""
+    skip_suspended: bool = False
+    """Treats suspended tables as held."""
     prepare: Callable[[Session, Catalog], None] | None = None
     """Changes the catalog first. The round then succeeds or fails as a whole."""
     step: Step | None = None
@@ -99,7 +101,8 @@ class _Round:
         if name in request.fresh and name not in request.tables:
             return None
         self._path.append(name)
-        blocker = name if name in request.held else self._refresh(record)
+        is_held = name in request.held or (request.skip_suspended and record.progress.suspended)
+        blocker = name if is_held else self._refresh(record)
         self._blockers[self._path.pop()] = blocker
         if blocker and blocker != name:
             self._outcome.waiting[str(name)] = str(blocker)
