@@ -75,23 +75,24 @@ def test_the_origin_lists_what_the_model_reads_through_views(project):
     assert set(origin.refs) == {'"shop"."raw"."orders"', '"shop"."main"."by_key"'}
 
 
-def test_source_keys_reach_a_source_behind_views_and_ephemeral_models(shop, monkeypatch):
-    configured = []
-    monkeypatch.setattr(
-        "dynamic_tables.DynamicTables.configure_source",
-        lambda _, source, **keys: configured.append((str(source), keys)),
-    )
-
+def test_source_keys_reach_a_source_behind_views_and_ephemeral_models(shop):
     def run(meta, succeeds=True):
         table = {"name": "sales", "identifier": "orders", "config": {"meta": meta}}
         shop.write("models/sources.yml", {"sources": [{"name": "raw", "tables": [table]}]})
+        shop.sql("insert into raw.orders values (5, 'west', 100)")
         return shop.dbt("run", succeeds=succeeds)
+
+    def capture():
+        with shop.tables() as tables:
+            return tables.explain("report").sources
 
     shop.model("staged", "select * from {{ source('raw', 'sales') }}", "view")
     shop.model("inlined", "select * from {{ ref('staged') }}", "ephemeral")
     shop.model("report", "select * from {{ ref('inlined') }}")
     run({"change_capture": "append_only", "owner": "finance", "location": "Dublin"})
+    assert capture() == {"raw.orders": "append_only"}
     run({})
-    assert configured == [("raw.orders", {"change_capture": "append_only"}), ("raw.orders", {})]
+    assert capture() == {"raw.orders": "stream"}
+    assert shop.rows("report") == shop.rows("raw.orders")
     error = run({"change_captur": "binlog"}, succeeds=False).errors["report"]
     assert "raw.sales: change_captur" in error and "Did you mean change_capture?" in error

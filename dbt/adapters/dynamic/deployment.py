@@ -32,6 +32,8 @@ class RefreshResponse(AdapterResponse):
 @dataclass(frozen=True)
 class Deployment:
     response: RefreshResponse
+    relation_type: str
+    """A table with a cold tier is a view of both tiers."""
     script: str
     """The plan, state DDL and merge SQL, for target/run."""
 
@@ -71,7 +73,7 @@ def deploy(
         rows_inserted=result.rows_inserted,
         rows_deleted=result.rows_deleted,
     )
-    return Deployment(response, _script(explanation))
+    return Deployment(response, "view" if config.cold_after else "table", _script(explanation))
 
 
 def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Config:
@@ -91,9 +93,9 @@ def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Con
 
 def _summary(result: RefreshResult) -> str:
     if result.action == "no_change":
-        return result.action
+        return f"no_change: {result.reason}"
     summary = f"{result.action} +{result.rows_inserted} -{result.rows_deleted}"
-    return f"{summary}: {result.reason}" if result.action == "full" and result.reason else summary
+    return f"{summary}: {result.reason}" if result.action == "full" else summary
 
 
 def _script(explanation: Explanation) -> str:

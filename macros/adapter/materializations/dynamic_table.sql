@@ -9,7 +9,6 @@
   {% endif %}
 
   {% set existing_relation = load_cached_relation(this) %}
-  {% set target_relation = this.incorporate(type='table') %}
 
   {{ run_hooks(pre_hooks, inside_transaction=False) }}
   {{ run_hooks(pre_hooks, inside_transaction=True) }}
@@ -27,7 +26,8 @@
   {% set deployment = adapter.deploy_dynamic_table(dynamic_table, query, columns_ddl, should_full_refresh()) %}
   {% do store_result('main', deployment.response) %}
   {% do write(deployment.script) %}
-  {% if existing_relation is not none and not existing_relation.is_table %}
+  {% set target_relation = this.incorporate(type=deployment.relation_type) %}
+  {% if existing_relation is not none and existing_relation.type != target_relation.type %}
     {% do adapter.cache_dropped(existing_relation) %}
   {% endif %}
 
