@@ -1,0 +1,5 @@
+import sys
+
+from dynamic_tables.cli import main
+
+sys.exit(main())

@@ -1,0 +1,108 @@
+"""The commands that change something."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from dynamic_tables.api import DynamicTables
+from dynamic_tables.cli.context import Context
+from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell
+from dynamic_tables.names import TableName
+from dynamic_tables.refresh.round import Request
+from dynamic_tables.results import Outcome, RefreshFailed, RefreshResult
+from dynamic_tables.runner.graph import Graph
+from dynamic_tables.runner.notice import store_times
+from dynamic_tables.runner.orphans import find_orphans, parse_project
+from dynamic_tables.runner.progress import Progress
+from dynamic_tables.runner.standing import standings
+from dynamic_tables.runner.wording import duration
+
+
+def refresh(context: Context) -> int:
+    with context.open() as tables:
+        outcome = refresh_selected(context, tables, context.options.full)
+    return _report(context, outcome)
+
+
+def refresh_selected(context: Context, tables: DynamicTables, full: bool = False) -> Outcome:
+    graph = Graph.read(tables, state_bytes={})
+    names = context.select(standings(graph))
+    if not names:
+        return Outcome()
+    if notice := context.notice():
+        store_times(tables, notice.confirmed_times(graph))
+
+    def report(table: TableName, place: int, since: float) -> None:
+        tell(f"Refreshing {table} for {duration(time.time() - since)}; {place - 1} done before it.")
+
+    with Progress(report, interval=2 if sys.stderr.isatty() else 10) as progress:
+        return tables.run(Request(names, full, on_start=progress.on_start))
+
+
+def backfill(context: Context) -> int:
+    context.require_selection()
+    outcome = Outcome()
+    with context.open() as tables:
+        try:
+            for name in context.selected(tables):
+                outcome.results += tables.backfill(name, where=context.options.where)
+        except RefreshFailed as error:
+            outcome = Outcome(outcome.results + error.outcome.results, error.outcome.failures, error.outcome.waiting)
+    return _report(context, outcome)
+
+
+def suspend(context: Context) -> int:
+    return _change(context, DynamicTables.suspend, "suspended")
+
+
+def resume(context: Context) -> int:
+    return _change(context, DynamicTables.resume, "resumed")
+
+
+def drop(context: Context) -> int:
+    if not context.options.orphans:
+        return _change(context, DynamicTables.drop, "dropped")
+    target = context.require_project("--orphans")
+    manifest = parse_project(target)
+    with context.open() as tables:
+        found = standings(Graph.read(tables, state_bytes={}))
+        orphans = find_orphans(found, target, manifest)
+        names = [name for name in context.select(found) if name in orphans]
+        if names:
+            tables.drop(*names)
+    return _confirm(context, names, "dropped")
+
+
+def _change(context: Context, operation: Callable[..., None], done: str) -> int:
+    context.require_selection()
+    with context.open() as tables:
+        if names := context.selected(tables):
+            operation(tables, *names)
+    return _confirm(context, names, done)
+
+
+def _confirm(context: Context, names: Sequence[TableName], done: str) -> int:
+    rows = [{"table": str(name), "action": done} for name in names]
+    if context.options.json:
+        print_json(rows)
+    elif rows:
+        print_table(rows)
+    else:
+        tell(f"Nothing was {done}.")
+    return OK
+
+
+def _report(context: Context, outcome: Outcome) -> int:
+    failed = [RefreshResult(table, "failed", error, error=error) for table, error in outcome.failures.items()]
+    if context.options.json:
+        print_json([*outcome.results, *failed])
+    elif outcome.results or failed:
+        rows = [result_cells(result) for result in outcome.results]
+        print_table(rows + [result_cells(result) | {"reason": ""} for result in failed])
+    else:
+        tell("There are no dynamic tables to refresh.")
+    if failed:
+        tell(f"Error: {RefreshFailed(outcome)}")
+    return FAILED if failed else OK

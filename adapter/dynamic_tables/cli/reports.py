@@ -1,0 +1,156 @@
+"""The commands that only look."""
+
+from __future__ import annotations
+
+import time
+from datetime import datetime
+
+from dynamic_tables.api import DynamicTables
+from dynamic_tables.cli.context import Context
+from dynamic_tables.cli.operations import refresh_selected
+from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell
+from dynamic_tables.errors import EngineError
+from dynamic_tables.names import TableName
+from dynamic_tables.results import RefreshResult, Status, Verification
+from dynamic_tables.runner.database import Busy
+from dynamic_tables.runner.graph import Graph
+from dynamic_tables.runner.notice import Notice
+from dynamic_tables.runner.orphans import find_orphans, last_manifest, parse_project
+from dynamic_tables.runner.standing import Standing, standings, with_times
+from dynamic_tables.runner.wording import counted, duration, size
+
+_PATIENCE_SECONDS = 2.0
+
+
+def status(context: Context) -> int:
+    found = _standings(context)
+    wanted = set(context.select(found))
+    target = context.target
+    orphaned = find_orphans(found, target, last_manifest(target)) if target else {}
+    shown = [(each, each.status, each.name in orphaned) for each in found if each.name in wanted]
+    if context.options.json:
+        print_json(vars(status) | {"orphan": orphan} for _, status, orphan in shown)
+        return OK
+    print_table([_status_cells(*row) for row in shown])
+    for error in filter(None, (status.last_error for _, status, _ in shown)):
+        print(f"\n{printable(error)}")
+    if not found:
+        tell(f"There are no dynamic tables in {context.database.label}.")
+    if orphaned:
+        tell(f"\nFound {counted(len(orphaned), 'orphan')}. `dbt-dynamic drop --orphans` drops them.")
+    if runner := _live_runner(context):
+        tell(f"\nRunner: {runner}; {runner.activity} for {duration(time.time() - runner.activity_since)}.")
+        if runner.problem:
+            tell(runner.problem)
+    return OK
+
+
+def _standings(context: Context) -> list[Standing]:
+    """A runner's notice stands in for a database that it, or an application around it, keeps to itself."""
+    try:
+        graph = context.read(
+            Graph.read, min(_PATIENCE_SECONDS, context.options.wait) if _live_runner(context) else None
+        )
+    except Busy:
+        runner = _live_runner(context)
+        if runner and runner.tables:
+            tell(f"{context.database.label} is in use, so this is what its runner last saw.")
+            return runner.tables
+        if not runner:
+            raise
+        graph = context.read(Graph.read)
+    notice = context.notice()
+    return with_times(standings(graph), notice.confirmed_times(graph) if notice else {})
+
+
+def _live_runner(context: Context) -> Notice | None:
+    notice = context.notice()
+    return notice if notice and context.notice_file and context.notice_file.is_claimed() else None
+
+
+def _status_cells(standing: Standing, status: Status, is_orphan: bool) -> dict[str, str]:
+    is_late = (status.lag_seconds or 0) > (standing.allowed_lag or float("inf"))
+    notes = {
+        f"waits for {status.waiting_for}": status.waiting_for,
+        "late": is_late and status.state == "active" and not status.waiting_for,
+        "not filled yet": status.lag_seconds is None,
+        f"{counted(status.late_rows, 'change')} to frozen rows": status.late_rows,
+        "orphan": is_orphan,
+    }
+    return {
+        "table": status.table,
+        "mode": status.mode,
+        "state": status.state,
+        "target lag": status.target_lag or "-",
+        "lag": duration(status.lag_seconds),
+        "rows": f"{status.rows:,}",
+        "state size": size(status.state_bytes),
+        "note": ", ".join(note for note, applies in notes.items() if applies),
+    }
+
+
+def history(context: Context) -> int:
+    def look(tables: DynamicTables) -> list[RefreshResult]:
+        names = context.selected(tables)
+        return tables.history(*names, limit=context.options.limit) if names else []
+
+    results = context.read(look)
+    if context.options.json:
+        print_json(results)
+    elif results:
+        started = (datetime.fromtimestamp(result.started_at).strftime("%Y-%m-%d %H:%M:%S") for result in results)
+        print_table([{"started": at} | result_cells(result) for at, result in zip(started, results, strict=True)])
+    else:
+        tell("There are no refreshes yet.")
+    return OK
+
+
+def explain(context: Context) -> int:
+    explanations = context.read(lambda tables: [tables.explain(name) for name in context.selected(tables)])
+    if context.options.json:
+        print_json(vars(each) | {"reason": each.reason} for each in explanations)
+    elif explanations:
+        print(printable("\n\n\n".join(map(str, explanations))))
+    else:
+        tell("There are no dynamic tables to explain.")
+    return OK
+
+
+def verify(context: Context) -> int:
+    def look(tables: DynamicTables) -> list[Verification]:
+        if context.options.refresh:
+            refresh_selected(context, tables).checked()
+        return [_verified(tables, name) for name in context.selected(tables)]
+
+    with context.open() as tables:
+        checks = look(tables)
+    if context.options.json:
+        print_json(checks)
+    else:
+        print_table([{"table": c.table, "result": "ok" if c.ok else "differs", "detail": c.detail} for c in checks])
+        if not checks:
+            tell("There are no dynamic tables to verify.")
+        elif not all(checks) and not context.options.refresh:
+            tell("\nA table also differs if its sources changed after its last refresh. --refresh rules that out.")
+    return OK if all(checks) else FAILED
+
+
+def _verified(tables: DynamicTables, name: TableName) -> Verification:
+    """One query that no longer runs does not keep the others from being checked."""
+    try:
+        return tables.verify(name)
+    except EngineError as error:
+        return Verification(str(name), False, detail=str(error))
+
+
+def orphans(context: Context) -> int:
+    target = context.require_project("Finding orphans")
+    found = _standings(context)
+    reasons = find_orphans(found, target, parse_project(target))
+    rows = [{"table": str(name), "reason": reasons[name]} for name in context.select(found) if name in reasons]
+    if context.options.json:
+        print_json(rows)
+    else:
+        print_table(rows)
+        tell("\n`dbt-dynamic drop --orphans` drops them." if rows else "There are no orphans.")
+    return OK

@@ -1,0 +1,106 @@
+"""Turns table names, model names and dbt's selectors into tables."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName, fold, split_name
+from dynamic_tables.runner.standing import Standing
+
+_GRAPH_OPERATORS = re.compile(r"(?:(\d{0,9})(\+))?(.+?)(?:(\+)(\d{0,9}))?", re.S)
+_OUTSIDE_QUOTES = r'(?:"[^"]*"|[^{}])+'
+
+
+class Selection:
+    def __init__(self, tables: Sequence[Standing], default_schema: str = "main") -> None:
+        self._tables = {table.name: table for table in tables}
+        self._default_schema = fold(default_schema)
+
+    def pick(self, selectors: Sequence[str], excluded: Sequence[str] = ()) -> list[TableName]:
+        """Parents first. No selectors means all. Spaces join selections, and commas intersect them."""
+        chosen = self._union(selectors) if selectors else set(self._tables)
+        chosen -= self._union(excluded)
+        return [name for name in self._tables if name in chosen]
+
+    def _union(self, selectors: Sequence[str]) -> set[TableName]:
+        chosen: set[TableName] = set()
+        for selector in selectors:
+            for term in _split(selector, r"\s"):
+                chosen |= set.intersection(*map(self._with_relatives, _split(term, ",")))
+        return chosen
+
+    def _with_relatives(self, term: str) -> set[TableName]:
+        match = _GRAPH_OPERATORS.fullmatch(term)
+        assert match
+        levels_up, up, body, down, levels_down = match.groups()
+        found = self._matching(body) or (self._inputs_called(body) if down else set())
+        if not found:
+            raise ConfigError(self._not_found(body))
+        ancestors = self._walk(found, self._inputs, levels_up) if up else set()
+        descendants = self._walk(found, self._readers, levels_down) if down else set()
+        return (found | ancestors | descendants) & self._tables.keys()
+
+    def _matching(self, body: str) -> set[TableName]:
+        tables = self._tables.values()
+        if body.startswith("tag:"):
+            return {table.name for table in tables if any(fnmatchcase(tag, body[4:]) for tag in table.tags)}
+        if "*" in body and '"' not in body:
+            return {t.name for t in tables if any(fnmatchcase(fold(word), fold(body)) for word in _spellings(t))}
+        found = {table.name for table in tables if table.model == body} or _called(body, self._tables)
+        if len(found) > 1:
+            found = {name for name in found if name.key[1] == self._default_schema} or found
+        if len(found) > 1:
+            raise ConfigError(f"{body} could be {' or '.join(sorted(name.sql for name in found))}. Name one in full.")
+        return found
+
+    def _inputs_called(self, body: str) -> set[TableName]:
+        """`orders+` also makes sense if `orders` is a source, or a model of another kind."""
+        return _called(body, (name for table in self._tables.values() for name in table.inputs))
+
+    def _inputs(self, names: set[TableName]) -> set[TableName]:
+        return {each for name in names & self._tables.keys() for each in self._tables[name].inputs}
+
+    def _readers(self, names: set[TableName]) -> set[TableName]:
+        return {table.name for table in self._tables.values() if not names.isdisjoint(table.inputs)}
+
+    def _walk(
+        self, start: set[TableName], step: Callable[[set[TableName]], set[TableName]], levels: str
+    ) -> set[TableName]:
+        reached = set(start)
+        for _ in range(int(levels) if levels else len(self._tables)):
+            if not (further := step(reached) - reached):
+                break
+            reached |= further
+        return reached
+
+    def _not_found(self, body: str) -> str:
+        if body.startswith("tag:"):
+            return f"No dynamic table has the tag {body[4:]}. Tags reach the database with `dbt run`."
+        if re.match(r"@|[\w.]+:", body):
+            return f"{body} is a kind of selector that only dbt knows. Use names, *, + or tag:."
+        words = [word for table in self._tables.values() for word in _spellings(table)]
+        guess = difflib.get_close_matches(body, words, n=1)
+        advice = f"Did you mean {guess[0]}?" if guess else "`dbt-dynamic status` lists those that exist."
+        return f"{body} is not a dynamic table. {advice}"
+
+
+def _split(text: str, separator: str) -> list[str]:
+    parts = re.findall(_OUTSIDE_QUOTES.format(separator), text)
+    if not parts:
+        raise ConfigError(f"{text!r} selects nothing. Give a table's name, or a selector such as +model.")
+    return parts
+
+
+def _spellings(table: Standing) -> list[str]:
+    return [table.name.name, str(table.name), *filter(None, [table.model])]
+
+
+def _called(text: str, names: Iterable[TableName]) -> set[TableName]:
+    if re.match(r"@|[\w.]+:", text):
+        return set()
+    parts = tuple(map(fold, split_name(text)))
+    return {name for name in names if parts in (name.key[-len(parts) :], (name.key[0], name.key[2]))}

@@ -1,0 +1,96 @@
+"""Each table's recent past and its plan, kept in memory so that the dashboard never opens the database."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from dynamic_tables.api import DynamicTables
+from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.names import TableName
+from dynamic_tables.results import Explanation, RefreshResult
+from dynamic_tables.runner.graph import Graph
+from dynamic_tables.runner.standing import Standing
+
+_REFRESHES_KEPT = 60
+_ADVANCES_KEPT = 120
+_EXPLAINING_SECONDS = 0.1
+
+
+@dataclass
+class Page:
+    refreshes: deque[RefreshResult] = field(default_factory=lambda: deque(maxlen=_REFRESHES_KEPT))
+    advances: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=_ADVANCES_KEPT))
+    """When the table's data time moved, and to what. The lag at any moment follows from these."""
+    totals: Counter[str] = field(default_factory=Counter)
+    """Since the runner started: refreshes by action, rows, and time spent."""
+    explanation: Explanation | str = "The runner has not read this table's plan yet."
+    revision: str = ""
+    last_seen: tuple[float | None, float | None] | None = None
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._pages: dict[TableName, Page] = {}
+        self._lock = threading.Lock()
+        self.is_behind = False
+        """Whether there are plans left to read."""
+
+    def page(self, name: TableName) -> Page:
+        """A copy."""
+        with self._lock:
+            page = self._pages.get(name) or Page()
+            return replace(page, refreshes=page.refreshes.copy(), advances=page.advances.copy(), totals=+page.totals)
+
+    def add(self, results: Mapping[TableName, RefreshResult], graph: Graph) -> None:
+        with self._lock:
+            for name, result in results.items():
+                page = self._pages.setdefault(name, Page())
+                rows = {"inserted": result.rows_inserted, "deleted": result.rows_deleted}
+                page.totals.update({result.action: 1, "microseconds": round(result.seconds * 1e6), **rows})
+                if result.action != "no_change":
+                    page.refreshes.append(result)
+                page.last_seen = _mark(graph, name)
+
+    def sample(self, tables: Iterable[Standing], now: float) -> None:
+        with self._lock:
+            for table in tables:
+                advances = self._pages.setdefault(table.name, Page()).advances
+                if table.data_time and (not advances or advances[-1][1] != table.data_time):
+                    advances.append((now, table.data_time))
+
+    def catch_up(self, tables: DynamicTables, graph: Graph) -> None:
+        """Reads what others did. Plans are read a few at a time, so that no refresh waits long for them."""
+        with self._lock:
+            self._pages = pages = {name: self._pages.get(name) or Page() for name in graph.records}
+        self._read_history(tables, graph, [name for name in pages if pages[name].last_seen != _mark(graph, name)])
+        stale = [name for name, record in graph.records.items() if pages[name].revision != record.entry.revision]
+        deadline = time.monotonic() + _EXPLAINING_SECONDS
+        while stale and time.monotonic() < deadline:
+            name = stale.pop()
+            try:
+                pages[name].explanation = tables.explain(name)
+            except DynamicTableError as error:
+                pages[name].explanation = str(error)
+            pages[name].revision = graph.records[name].entry.revision
+        self.is_behind = bool(stale)
+
+    def _read_history(self, tables: DynamicTables, graph: Graph, names: list[TableName]) -> None:
+        if not names:
+            return
+        found: dict[str, list[RefreshResult]] = {}
+        for result in reversed(tables.history(*names, limit=_REFRESHES_KEPT * len(names))):
+            found.setdefault(result.table, []).append(result)
+        with self._lock:
+            for name in names:
+                page = self._pages[name]
+                page.refreshes = deque(found.get(str(name), page.refreshes), _REFRESHES_KEPT)
+                page.last_seen = _mark(graph, name)
+
+
+def _mark(graph: Graph, name: TableName) -> tuple[float | None, float | None]:
+    record = graph.records[name]
+    return record.data_time, record.progress.failed_at

@@ -1,0 +1,65 @@
+"""Knows which tables cannot have changed, so that an idle runner need not open the database."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from dynamic_tables.capture.methods import METHODS
+from dynamic_tables.names import TableName
+from dynamic_tables.results import RefreshResult
+from dynamic_tables.runner.database import Database
+from dynamic_tables.runner.graph import Graph
+from dynamic_tables.runner.scope import Scope
+
+# A real round now and then keeps the SQL views close to the truth, and does the storage chores.
+HEARTBEAT_SECONDS = 60.0
+
+
+class Quiet:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._refreshed: dict[TableName, tuple[int, float]] = {}
+        """The database's count of outside writes, and the time, at each table's last refresh."""
+        self.times: dict[TableName, float] = {}
+        """Data times that are later than the catalog's."""
+
+    def refreshed(self, graph: Graph, results: Mapping[TableName, RefreshResult], now: float) -> None:
+        for name, result in results.items():
+            for stale in [name, *(graph.children[name] if result.action != "no_change" else ())]:
+                self._refreshed.pop(stale, None)
+        for name in results:
+            if self._follows_files(graph, name):
+                self._refreshed[name] = self._database.outside_writes, now
+
+    def confirm(self, scope: Scope, now: float) -> list[TableName]:
+        """The tables that a round started at `now` would leave as they are. Their data times move on."""
+        if not self._database.is_still():
+            return []
+        graph, writes = scope.graph, self._database.outside_writes
+        quiet = {
+            name for name, (seen, at) in self._refreshed.items() if seen == writes and now - at < HEARTBEAT_SECONDS
+        }
+        confirmed = graph.in_order(
+            frozenset().union(*(members for members in scope.reach.values() if members <= quiet))
+        )
+        for name in confirmed:
+            parents = (self.times.get(parent) or graph.records[parent].data_time for parent in graph.parents[name])
+            self.times[name] = min([now, *filter(None, parents)])
+        return confirmed
+
+    def _follows_files(self, graph: Graph, name: TableName) -> bool:
+        """Whether only a write to a file that we watch can change its inputs."""
+        plan = graph.records[name].plan
+        if not plan or plan.clock or plan.untracked:
+            return False
+        for source in plan.sources:
+            tracking = graph.sources.get(source.identifier(name.database))
+            if not source.table or not self._database.watches(source.table.database):
+                return False
+            if source.table in graph.records:
+                continue
+            if not tracking or tracking.config.get("format") or not tracking.method:
+                return False
+            if not METHODS[tracking.method].follows_database:
+                return False
+        return True
