@@ -70,7 +70,9 @@ class DuckDBCatalogStore:
             by_time[record.data_time].append(record.id)
         for time, ids in by_time.items():
             listed_ids = listed(map(literal, ids))
-            self._write(f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed_ids})")
+            self._session.execute(
+                f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed_ids})"
+            )
         self._delete("refreshes", edits.removed_tables)
         self._insert("refreshes", [(record.id, *astuple(result)) for record, result in edits.history])
         if edits.history and random.random() < _PRUNE_CHANCE:
@@ -113,7 +115,7 @@ class DuckDBCatalogStore:
     def _prune_history(self) -> None:
         place = "row_number() OVER (PARTITION BY id ORDER BY started_at DESC)"
         table = f"{self._schema}.refreshes"
-        self._write(
+        self._session.execute(
             f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} QUALIFY {place} > {HISTORY_PER_TABLE})"
         )
 
@@ -123,7 +125,7 @@ class DuckDBCatalogStore:
 
     def _delete(self, table: str, ids: list[str]) -> None:
         if ids:
-            self._write(f"DELETE FROM {self._schema}.{table} WHERE id IN ({listed(map(literal, ids))})")
+            self._session.execute(f"DELETE FROM {self._schema}.{table} WHERE id IN ({listed(map(literal, ids))})")
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         if rows:
@@ -131,10 +133,7 @@ class DuckDBCatalogStore:
             cells = listed(f"cells[{place}]" for place in range(1, len(rows[0]) + 1))
             texts = json.dumps([[None if cell is None else str(cell) for cell in row] for row in rows])
             unnested = f"""SELECT unnest(from_json({literal(texts)}, '[["VARCHAR"]]')) AS cells"""
-            self._write(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM ({unnested})")
-
-    def _write(self, sql: str) -> None:
-        self._session.has_written |= bool(self._session.execute(sql))
+            self._session.execute(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM ({unnested})")
 
     def _fetch(self, template: str) -> list[tuple[Any, ...]]:
         return self._session.fetch(template.replace("{}", self._schema))

@@ -14,7 +14,7 @@ from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
 from dynamic_tables.engines.duckdb.settings import pinned_settings
-from dynamic_tables.engines.duckdb.stillness import Stillness, file_signature
+from dynamic_tables.engines.duckdb.stillness import Stillness
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, fold, quote
 
@@ -25,9 +25,10 @@ _LOCKS: dict[str, threading.RLock] = {}
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, is_only_writer: bool = False) -> None:
+        """`is_only_writer`: nothing else in this process writes to the connection's databases."""
         self.connection = connection
-        self._stillness: dict[str, Stillness] = defaultdict(Stillness)
+        self._stillness: dict[str, Stillness] = defaultdict(lambda: Stillness(is_only_writer))
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
@@ -37,9 +38,9 @@ class DuckDBEngine(Engine):
             for database, stillness in self._stillness.items():
                 with self.session(database) as session:
                     path = session.path
-                    untouched = stillness.begin(-1, path)
+                    untouched = stillness.begin(path)
                     session.execute(f"CHECKPOINT {quote(database)}")
-                    stillness.tables, stillness.signature = untouched, file_signature(path)
+                    stillness.remember(path, untouched)
 
     def reopen(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection

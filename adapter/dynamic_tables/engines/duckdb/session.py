@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
 from dynamic_tables.engines.duckdb.keeper import DuckDBKeeper
 from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden
-from dynamic_tables.engines.duckdb.stillness import Stillness, file_signature
+from dynamic_tables.engines.duckdb.stillness import Stillness
 from dynamic_tables.errors import EngineError, Interrupted
 from dynamic_tables.names import TableName, fold, literal, quote
 
@@ -50,12 +50,10 @@ class DuckDBSession(Session):
         self.dialect = DuckDBDialect()
         self.inspector = DuckDBInspector(self)
         self.search_path = [(database, "main")]
-        self.has_written = False
         self.after_commit: list[Callable[[], None]] = []
         self._stillness = stillness
         self._entries = entries
         self._settings: object = None
-        self._transaction = 0
         self._last_error: duckdb.Error | None = None
         self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
@@ -103,23 +101,14 @@ class DuckDBSession(Session):
     def begin(self) -> float:
         moment = time.time()
         self.begin_reading()
-        self._transaction = self.inspector.value("SELECT txid_current()")
-        self._untouched = self._stillness.begin(self._transaction, self.path)
+        self._untouched = self._stillness.begin(self.path)
         return moment
 
     def commit(self) -> None:
         self.execute("COMMIT")
         while self.after_commit:
             self.after_commit.pop()()
-        signature = file_signature(self.path)
-        with suppress(EngineError):
-            ((transaction, connections),) = self.fetch("SELECT txid_current(), count FROM duckdb_connection_count()")
-            counts_here = fold(self.search_path[0][0]) == fold(self.database)
-            if counts_here and self.has_written and transaction == self._transaction + 2:
-                # With a third connection, a commit could be in the file and not yet have its number.
-                self._stillness.signature = signature if connections <= 2 else None
-                self._stillness.transaction = transaction
-                self._stillness.tables = self._untouched | self._seen
+        self._stillness.remember(self.path, self._untouched | self._seen)
 
     def undo(self) -> bool:
         return True

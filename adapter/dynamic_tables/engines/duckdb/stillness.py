@@ -1,12 +1,13 @@
 """Knows when nobody has written to a database since our last round, so that no table needs a scan.
 
-DuckDB numbers the start and the commit of every transaction from one counter. If our own transactions
-account for every number, there were no others. Readers take numbers too, so the files are a second witness.
+Every commit changes the file or its WAL. Our own commit does too, and would hide another that lands beside it,
+so the files are remembered only where nobody else can commit while we do.
 """
 
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import dataclass, field
 
 from dynamic_tables.names import TableName
@@ -16,18 +17,24 @@ Signature = tuple[object, ...]
 
 @dataclass
 class Stillness:
-    tables: set[TableName] = field(default_factory=set)
-    """Those that we have looked at, with no foreign write since."""
-    transaction: int | None = None
-    signature: Signature | None = None
+    is_only_writer: bool = False
+    """No other thread of this process writes to the database."""
+    _tables: set[TableName] = field(default_factory=set)
+    _signature: Signature | None = None
+    _was_alone: bool = False
 
-    def begin(self, transaction: int, path: str | None) -> set[TableName]:
-        """The untouched tables. They are forgotten until the round commits."""
-        by_number = self.transaction is not None and transaction == self.transaction + 1
-        by_files = self.signature is not None and self.signature == file_signature(path)
-        untouched = self.tables if by_number or by_files else set()
-        self.tables, self.transaction, self.signature = set(), None, None
+    def begin(self, path: str | None) -> set[TableName]:
+        """The tables that are as we last saw them. They are forgotten until `remember`."""
+        untouched = self._tables if self._signature and self._signature == file_signature(path) else set()
+        self._tables, self._signature, self._was_alone = set(), None, self._is_alone()
         return untouched
+
+    def remember(self, path: str | None, tables: set[TableName]) -> None:
+        if self._was_alone and self._is_alone():
+            self._tables, self._signature = tables, file_signature(path)
+
+    def _is_alone(self) -> bool:
+        return self.is_only_writer or len(sys._current_frames()) == 1
 
 
 def file_signature(path: str | None) -> Signature | None:
