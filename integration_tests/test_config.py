@@ -96,3 +96,28 @@ def test_source_keys_reach_a_source_behind_views_and_ephemeral_models(shop):
     assert shop.rows("report") == shop.rows("raw.orders")
     error = run({"change_captur": "binlog"}, succeeds=False).errors["report"]
     assert "raw.sales: change_captur" in error and "Did you mean change_capture?" in error
+
+
+def test_binlog_keeps_its_triggers_off_the_tables_that_dbt_rewrites(shop):
+    def triggered():
+        return shop.sql("select distinct table_name from duckdb_triggers() order by all")
+
+    shop.sql("create table promoted as from raw.orders")
+    declared = {"name": "own", "schema": "main", "tables": [{"name": "promoted"}]}
+    shop.write("models/own.yml", {"sources": [declared]})
+    shop.write("seeds/seeded.csv", "id\n1\n")
+    shop.model("swapped", ORDERS, "table")
+    shop.model("merged", ORDERS, "incremental", unique_key="id", incremental_strategy="merge")
+    parents = ["ref('seeded')", "ref('swapped')", "ref('merged')", "source('own', 'promoted')"]
+    ids = " union all ".join(f"select id from {{{{ {parent} }}}}" for parent in parents)
+    shop.model("ids", ids, base_table_cdc_format="binlog", refresh_mode="incremental")
+    shop.dbt("build")
+    assert triggered() == [("promoted",), ("seeded",)]
+    shop.sql("insert into raw.orders values (5, 'west', 100)")
+    assert shop.dbt("build").actions == {"ids": "incremental"}
+
+    shop.model("promoted", ORDERS, "table")
+    shop.dbt("run", "--select", "promoted")
+    shop.dbt("build")
+    assert triggered() == [("seeded",)]
+    assert shop.sql("select count(*) from ids") == [(1 + 3 * 5,)]

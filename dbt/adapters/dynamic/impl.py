@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from dbt.adapters.base import BaseRelation, available
@@ -18,7 +18,7 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.errors import DynamicTableError
-from dynamic_tables.names import TableName
+from dynamic_tables.names import TableName, quote
 from dynamic_tables.project.connection import with_cursor_setup
 from dynamic_tables.project.file_lock import wait_for_file
 
@@ -72,6 +72,15 @@ class DynamicAdapter(DuckDBAdapter):
                     tables.release(table)
         return super().cache_added(relation)
 
+    def pre_model_hook(self, config: Any) -> Any:
+        """A source that becomes a model may still have binlog's triggers, which forbid renames and merges."""
+        node = getattr(config, "model", None)
+        if node and node.resource_type in ("model", "snapshot"):
+            table = TableName(node.database, node.schema, node.alias)
+            for trigger in self._binlog_triggers.pop(table, ()):
+                self.execute(f"drop trigger if exists {quote(trigger)} on {table.sql}")
+        return super().pre_model_hook(config)
+
     def cancel_open_connections(self) -> Any:
         for tables in self._working.copy():
             tables.engine.cancel()
@@ -84,6 +93,14 @@ class DynamicAdapter(DuckDBAdapter):
         holds_file = not (credentials.path.startswith(":memory:") or credentials.is_motherduck_database)
         if environment and environment.creds == credentials and holds_file and not credentials.keep_open_after_run:
             DuckDBConnectionManager.close_all_connections()
+
+    @cached_property
+    def _binlog_triggers(self) -> dict[TableName, list[str]]:
+        _, cursor = self.connections.add_select_query(
+            "select database_name, schema_name, table_name, list(trigger_name) from duckdb_triggers() "
+            "where starts_with(trigger_name, 'dynamic_tables_') group by all"
+        )
+        return {TableName(*table): triggers for *table, triggers in cursor.fetchall()}
 
     def _open_when_free(self, connection: Connection) -> Connection:
         seconds = self.config.credentials.lock_wait_seconds

@@ -29,7 +29,7 @@ class Model:
     config: Config
     origin: Origin
     sources: dict[TableName, dict[str, Any]]
-    """The keys of each source that the model reads, directly or through views and ephemeral models."""
+    """How to capture the tables that the model reads, directly or through views and ephemeral models."""
     deferred: frozenset[TableName]
     """The tables of the environment that `--defer` points to, which this run must not write."""
 
@@ -37,11 +37,12 @@ class Model:
 def read_model(model: Any, graph: Graph, render: Render, project_dir: str) -> Model:
     inputs = list(_inputs(model.depends_on.nodes, graph))
     refs = tuple(_table(node).sql for node in inputs)
+    config = parse_config(model.name, _config_keys(model, render))
     return Model(
         table=TableName(model.database, model.schema, model.alias),
-        config=parse_config(model.name, _config_keys(model, render)),
+        config=config,
         origin=Origin(model.unique_id, model.name, tuple(model.tags), refs, project_dir),
-        sources={_table(node): _source_keys(node) for node in inputs if _is_source_table(node)},
+        sources=_sources(inputs, graph, config),
         deferred=frozenset(_deferred(graph)),
     )
 
@@ -77,6 +78,24 @@ def _inputs(parents: list[str], graph: Graph) -> Iterator[Node]:
             yield node
 
 
+def _sources(inputs: list[Node], graph: Graph, config: Config) -> dict[TableName, dict[str, Any]]:
+    sources = {_table(node): _source_keys(node) for node in inputs if _is_source_table(node)}
+    # binlog's triggers forbid the renames and merges with which dbt writes its own tables.
+    written = {table for node in graph["nodes"].values() if _is_rewritten_by_dbt(node) for table in _tables(node)}
+    for table in written & sources.keys():
+        if sources[table].get("change_capture") != "append_only":
+            sources[table]["change_capture"] = "stream"
+    if config.base_table_cdc_format == "binlog":
+        parents = {table for node in inputs for table in _tables(node)}
+        sources = {table: {"change_capture": "stream"} for table in parents & written} | sources
+    return sources
+
+
+def _is_rewritten_by_dbt(node: Node) -> bool:
+    is_built = node["resource_type"] in ("model", "snapshot")
+    return is_built and node["config"]["materialized"] not in ("dynamic_table", "ephemeral")
+
+
 def _is_source_table(node: Node) -> bool:
     return node["resource_type"] == "source" and "external_location" not in {**node["meta"], **node["config"]}
 
@@ -95,8 +114,13 @@ def _source_key(near: str) -> str | None:
 
 def _deferred(graph: Graph) -> Iterator[TableName]:
     for node in graph["nodes"].values():
-        if (other := node.get("defer_relation")) and _table(other) != _table(node):
-            yield _table(other)
+        if node.get("defer_relation"):
+            yield from _tables(node) - {_table(node)}
+
+
+def _tables(node: Node) -> set[TableName]:
+    """The node's table, and the one that `--defer` may put in its place."""
+    return {_table(place) for place in (node, node.get("defer_relation")) if place}
 
 
 def _table(node: Node) -> TableName:
