@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.engines.base import INTERNAL_SCHEMA
-from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, Functions
+from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.reader import QueryReader
-from dynamic_tables.errors import EngineError
-from dynamic_tables.names import TableName, digest, fold, literal
+from dynamic_tables.errors import Unsupported
+from dynamic_tables.names import TableName, digest, fold
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
 from dynamic_tables.storage.cold import HOT_PREFIX
-from dynamic_tables.syntax.expressions import NULL, Call, Expr, Literal
+from dynamic_tables.syntax.expressions import Call, Expr, Literal
 from dynamic_tables.syntax.queries import Parts, Query, Select
 
 if TYPE_CHECKING:
@@ -102,13 +101,7 @@ class DuckDBInspector:
         return self._functions.kind(call.name, len(call.args))
 
     def keyword_value(self, name: str) -> Expr | None:
-        is_keyword = name in CLOCK_KEYWORDS | {
-            "current_user",
-            "current_schema",
-            "current_catalog",
-            "session_user",
-        }
-        return Literal(name.upper()) if is_keyword else None
+        return Literal(name.upper()) if name in CLOCK_KEYWORDS | SESSION_KEYWORDS else None
 
     def macro(self, call: Call, table: bool = False) -> Macro | None:
         overloads = [m for m in self._functions.macros(call.name) if (m.type == "table_macro") == table]
@@ -117,22 +110,20 @@ class DuckDBInspector:
             return None
         (macro,) = overloads
         parameters = tuple(zip(macro.parameters, macro.parameter_types, strict=True))
-        query = self.parse(macro.body or "" if table else f"SELECT {macro.body}")
-        if table:
-            return Macro(parameters, query)
-        return Macro(parameters, query.body.items[0].value) if isinstance(query.body, Select) else None
+        defaults = tuple((name, self._expression(sql)) for name, sql in self._functions.defaults(macro).items())
+        return Macro(parameters, (self.parse if table else self._expression)(macro.body or ""), defaults)
+
+    def _expression(self, sql: str) -> Expr:
+        body = self.parse(f"SELECT {sql}").body
+        if not isinstance(body, Select):
+            raise Unsupported("a macro holds an expression that cannot be planned")
+        return body.items[0].value
 
     def macro_fingerprint(self, name: str, arguments: int) -> str | None:
         macros = self._functions.users_macros(name)
         if not macros:
             return None
-        text = repr(macros)
-        if any(len(macro.parameters) > arguments for macro in macros):
-            # The catalog does not show a parameter's default, but the bound plan of a call does.
-            with suppress(EngineError):
-                text += self.value(
-                    f"SELECT json_serialize_plan({literal(f'SELECT {Call(name, (NULL,) * arguments)}')})"
-                )
+        text = repr([(macro, self._functions.signatures(macro)) for macro in macros])
         return digest(text) + " collate" * ("collate" in text.lower())
 
     def is_pure_table_function(self, name: str) -> bool:
