@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.access import all_records, reading, writing
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
@@ -175,13 +176,16 @@ class DynamicTables:
         for database, tables in itertools.groupby(children_first, key=lambda table: table.database):
             with writing(self.engine, database) as (session, catalog, _):
                 for table in tables:
+                    record = catalog.get(table)
                     unregister(session, catalog, table, drop=True)
+                    registrations.forget(session, record)
 
     def release(self, name: Name) -> None:
         """Makes a dynamic table an ordinary one: its state goes, and its rows stay."""
         table = self.qualify(name)
         if self.definition(table):
             with writing(self.engine, table.database) as (session, catalog, _):
+                registrations.forget(session, catalog.get(table))
                 unregister(session, catalog, table, drop=False)
 
     def runner(self, **options: Any) -> EmbeddedRunner:

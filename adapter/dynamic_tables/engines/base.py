@@ -34,6 +34,7 @@ class Session(ABC):
         self.database = database
         self.step_numbers: Iterator[int] = itertools.count(1)
         self.now = time.time()
+        self.is_writing = False
 
     def internal(self, name: str) -> str:
         return f"{quote(self.database)}.{INTERNAL_SCHEMA}.{quote(name)}"

@@ -12,6 +12,10 @@ from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
 
 class Dialect(ABC):
+    def stored_type(self, type_: str) -> str:
+        """The type of the column that CREATE TABLE AS makes for a value."""
+        return type_
+
     def matches(self, wanted: Probe) -> str:
         """The condition that a row matches a probe."""
         keys = listed(f"{key.right} AS _key{n}" for n, key in enumerate(wanted.keys, 1))

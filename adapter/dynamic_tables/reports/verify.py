@@ -20,6 +20,7 @@ def verify(session: Session, record: Record) -> Verification:
         return Verification(table, False, detail="the table is missing; a refresh builds it again")
     query = f"(\n{record.definition.sql}\n) AS model"
     stored, expected = (session.inspector.describe(f"SELECT * FROM {source}") for source in (record.name.sql, query))
+    expected = [(name, session.dialect.stored_type(type_)) for name, type_ in expected]
     if stored != expected and not record.definition.columns_ddl:
         return Verification(
             table, False, detail=f"its columns are {_listed(stored)}; the query has {_listed(expected)}"

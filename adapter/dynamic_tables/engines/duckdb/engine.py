@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from dynamic_tables.catalog.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
@@ -56,7 +57,8 @@ class DuckDBEngine(Engine):
     def databases(self) -> list[str]:
         with self._cursor() as cursor:
             found = cursor.execute(
-                f"SELECT database_name FROM duckdb_schemas() WHERE schema_name = '{INTERNAL_SCHEMA}'"
+                "SELECT DISTINCT database_name FROM duckdb_schemas() "
+                f"WHERE schema_name IN ('{INTERNAL_SCHEMA}', '{PACKAGE_SCHEMA}')"
             )
             return sorted(name for (name,) in found.fetchall())
 

@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 
 from dynamic_tables.capture.shared_log import SharedLog
+from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
@@ -99,7 +100,7 @@ class DuckDBSession(Session):
         self.execute("BEGIN")
 
     def begin(self) -> float:
-        moment = time.time()
+        moment, self.is_writing = time.time(), True
         self.begin_reading()
         self._untouched = self._stillness.begin(self.path)
         return moment
@@ -127,7 +128,9 @@ class DuckDBSession(Session):
             yield
 
     def catalog(self) -> Catalog:
-        return Catalog(DuckDBCatalogStore(self, self._entries), self.database)
+        catalog = Catalog(DuckDBCatalogStore(self, self._entries), self.database)
+        registrations.adopt(self, catalog)
+        return catalog
 
     def feed(self, catalog: Catalog) -> SharedLog:
         return SharedLog(self, catalog)
