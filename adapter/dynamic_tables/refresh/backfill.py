@@ -36,7 +36,7 @@ def backfill(engine: Engine, table: TableName, where: str) -> list[RefreshResult
         results = run_round(engine, table.database, Request(here, prepare=work.prepare, step=work.step)).checked()
         if elsewhere := [name for name in family if name not in here]:
             results += run_rounds(engine, Request(elsewhere, fresh=here)).checked()
-    return [result for result in results if result.table in set(map(str, family)) or result.action != "no_change"]
+    return results
 
 
 class _Backfill:

@@ -64,7 +64,7 @@ class DuckDBEngine(Engine):
 
     def qualify(self, parts: tuple[str, ...]) -> TableName:
         with _translated():
-            ((database, schema, schemas),) = self.connection.execute(
+            ((database, schema, schemas),) = self.connection.sql(
                 "SELECT current_database(), current_schema(), list([database_name, schema_name]) FROM duckdb_schemas()"
             ).fetchall()
         spelled = {fold(name): name for name, _ in schemas}

@@ -23,9 +23,9 @@ _PINNED = (
 
 def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[str, Any]:
     current = listed(f"current_setting('{name}')" for name in (*_PINNED, "search_path"))
-    ((*values, path, database),) = connection.execute(f"SELECT {current}, current_database()").fetchall()
+    ((*values, path, database),) = connection.sql(f"SELECT {current}, current_database()").fetchall()
     places = [(database, *split_name(place))[-2:] for place in _split_path(path)] + [(database, "main")]
-    variables = connection.execute("SELECT name, value, type FROM duckdb_variables() ORDER BY name").fetchall()
+    variables = connection.sql("SELECT name, value, type FROM duckdb_variables() ORDER BY name").fetchall()
     return {
         "session": {name: str(value) for name, value in zip(_PINNED, values, strict=True)},
         "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],
