@@ -91,8 +91,9 @@ class BinlogCapture(Capture):
         ((growth, checksum, has_repeats),) = self.session.fetch(select(totals, drained.name))
         self.tracking.rows += growth
         self.tracking.memo["checksum"] += checksum
-        change = SourceDelta(self.stored(drained.name), drained.rows, inserts_only=growth == drained.rows)
-        return (change if growth or checksum else None), has_repeats
+        if abs(growth) == drained.rows:
+            return SourceDelta(self.stored(drained.name), drained.rows, inserts_only=growth > 0), has_repeats
+        return (self.netted(drained.name) if growth or checksum else None), has_repeats
 
     def _adds_up(self, by_checksum: bool) -> bool:
         if not by_checksum:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
+from dynamic_tables.capture.comparison import compared, layout_of, netted, rows_in
 from dynamic_tables.capture.feed import Change
 from dynamic_tables.catalog.records import Record, Tracking
 from dynamic_tables.engines.duckdb.hashing import row_hash
 from dynamic_tables.names import fold, quote
 from dynamic_tables.plan.operators import Columns, Source
-from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
+from dynamic_tables.rules.changes import SourceDelta, SourceRows
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.expressions import Column, listed
+from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -39,6 +40,13 @@ class Capture(ABC):
     def poll(self) -> Change:
         """The change since the last poll, which becomes the new baseline. Keeps `tracking.rows` current."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Before a consumer is planned."""
+
+    def recheck(self) -> Change:
+        """After `poll`, for a full refresh: reads again whatever `current` would take from a copy."""
+        return None
+
     def current(self) -> SourceRows:
         """Where queries read the source."""
         return SourceRows(self.relation)
@@ -60,7 +68,7 @@ class Capture(ABC):
 
     @property
     def columns(self) -> Columns:
-        return stored_columns(self.tracking)
+        return tuple(layout_of(self.tracking.columns).values())
 
     @property
     def items(self) -> list[str]:
@@ -71,7 +79,7 @@ class Capture(ABC):
         return self.session.internal(f"source_{self.tracking.id}_capture_{what}")
 
     def stored(self, relation: str) -> SourceRows:
-        return stored_rows(self.tracking, relation)
+        return rows_in(relation, layout_of(self.tracking.columns))
 
     def checksum(self, rows: SourceRows, weight: str = "1") -> str:
         """An aggregate over the captured columns, which can be kept current by adding that of a change."""
@@ -88,16 +96,8 @@ class Capture(ABC):
 
     def netted(self, signed: str) -> SourceDelta | None:
         """The change in a relation of the captured columns and a sign, without rows that cancel."""
-        table = self.script.table("captured", self.session.dialect.net(signed, self.columns, collated=True))
-        if not table.rows:
-            return None
-        ((deletes,),) = self.session.fetch(select(["count(*)"], table.name, f"{SIGN} < 0"))
-        return SourceDelta(self.stored(table.name), table.rows, inserts_only=not deletes)
+        return netted(self.script, signed, layout_of(self.tracking.columns))
 
-
-def stored_columns(tracking: Tracking) -> Columns:
-    return tuple(Column(f"c{place}", type_) for place, (_, type_) in enumerate(tracking.columns))
-
-
-def stored_rows(tracking: Tracking, relation: str) -> SourceRows:
-    return SourceRows(relation, {name: f"c{place}" for place, (name, _) in enumerate(tracking.columns)})
+    def compared(self, new: str, old: str) -> SourceDelta | None:
+        """The change between two relations of the captured columns."""
+        return compared(self.script, new, old, layout_of(self.tracking.columns))

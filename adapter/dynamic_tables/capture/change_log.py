@@ -8,13 +8,13 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from dynamic_tables.capture.capture import stored_rows
+from dynamic_tables.capture.comparison import layout_of, netted, rows_in
 from dynamic_tables.capture.feed import Change, Unknown
 from dynamic_tables.catalog.records import Tracking
 from dynamic_tables.config import parse_source_config
 from dynamic_tables.engines.base import Session
 from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
-from dynamic_tables.rules.script import select, union_all
+from dynamic_tables.rules.script import Script, select, union_all
 
 _ALWAYS_KEPT_ROWS = 1_000_000
 
@@ -50,14 +50,16 @@ class ChangeLog:
             return Unknown(tracking.floor_reason, tracking.floor_is_bulk)
         if self._latest and cursor == tracking.version - 1:
             return self._latest
-        logged = stored_rows(tracking, self._table)
-        arms = [select([*map(logged.column, columns), SIGN], self._table, f"_version > {cursor}")]
-        ((count,),) = self._session.fetch(select(["count(*)"], self._table, f"_version > {cursor}"))
+        layout = {name: column for name, column in layout_of(tracking.columns).items() if name in columns}
+        arms = [select([*layout.values(), SIGN], self._table, f"_version > {cursor}")]
         if self._latest:
-            arms.append(select([*map(self._latest.rows.column, columns), SIGN], self._latest.rows.relation))
-            count += self._latest.count
-        rows = SourceRows(f"({union_all(arms)}) AS unread", logged.columns)
-        return SourceDelta(rows, count, inserts_only=cursor >= tracking.last_deletion)
+            arms.append(select([*map(self._latest.rows.column, layout), SIGN], self._latest.rows.relation))
+        unread, inserts_only = f"({union_all(arms)}) AS unread", cursor >= tracking.last_deletion
+        if not inserts_only and cursor < tracking.version - 1:
+            # A bad value that came and went would otherwise fail the consumer's casts.
+            return netted(Script(self._session), unread, layout)
+        ((count,),) = self._session.fetch(select(["count(*)"], unread))
+        return SourceDelta(rows_in(unread, layout), count, inserts_only)
 
     def widen(self, source: SourceRows) -> None:
         """Adds the newly captured columns. No reader of the rows already logged needs them."""

@@ -40,6 +40,9 @@ class Feed(Protocol):
     def prepare(self, consumer: Record) -> None:
         """Before a table is planned: makes sure that the sources which we ourselves materialize exist."""
 
+    def distrust(self, consumer: Record) -> None:
+        """Before anything is read: this round reads the table's sources afresh, and relies on no copy of them."""
+
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         """The change to those columns since the consumer's cursor."""
 

@@ -9,7 +9,8 @@ from dynamic_tables.capture.capture import Capture
 from dynamic_tables.capture.change_log import ChangeLog
 from dynamic_tables.capture.dynamic_table import DynamicTableCapture
 from dynamic_tables.capture.feed import Change, Reading, Unknown
-from dynamic_tables.capture.methods import CHANGE_LOG, METHODS, choose_method
+from dynamic_tables.capture.lake.lakes import Lakes
+from dynamic_tables.capture.methods import CHANGE_LOG, LAKE, METHODS, choose_method
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record, Tracking
 from dynamic_tables.errors import EngineError
@@ -27,12 +28,27 @@ class SharedLog:
         self._catalog = catalog
         self._logs: dict[str, ChangeLog] = {}
         self._polled: set[Source] = set()
+        self._distrusted: set[Source] = set()
+        self._captures: dict[str, Capture] = {}
+        self._lakes = Lakes(session, catalog, self._lake_changed)
 
     def configure(self, source: Source, config: dict[str, Any]) -> None:
-        self._catalog.tracking(source).config = config
+        tracking = self._catalog.tracking(source)
+        is_or_was_lake = "format" in config or "format" in tracking.config
+        tracking.config = config
+        if source.table and is_or_was_lake:
+            self._lakes.configure(source.table, tracking)
 
     def prepare(self, consumer: Record) -> None:
-        pass
+        self._lakes.sync_inputs(consumer)
+        for source in consumer.plan.sources if consumer.plan else ():
+            tracking = None if source.table else self._catalog.sources.get(source.identifier(self._catalog.database))
+            if tracking and tracking.method:
+                self._capture(source, tracking).prepare()
+
+    def distrust(self, consumer: Record) -> None:
+        self._distrusted.update(consumer.plan.sources if consumer.plan else ())
+        self._lakes.distrusted.update(source.table for source in self._distrusted if source.table)
 
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         tracking = self._catalog.tracking(source)
@@ -43,7 +59,7 @@ class SharedLog:
         if not set(columns) <= {name for name, _ in tracking.columns}:
             self._start(source, tracking, columns)
             self._log(tracking).widen(self.rows(source))
-        elif cursor is None:
+        elif cursor is None or consumer.definition.config.refresh_mode == "incremental":
             self._capture(source, tracking).welcome()
         return Reading(self._log(tracking).since(cursor, columns), tracking.version, tracking.rows)
 
@@ -95,8 +111,12 @@ class SharedLog:
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:
         method = self._wanted_method(source, tracking)
+        if source.table and method == LAKE:
+            self._lakes.sync(source.table)
         if not tracking.method:
             self._restart(source, tracking, columns, Unknown(f"{source} is a new input"))
+        elif (method == LAKE) != (tracking.method == LAKE):
+            self._restart(source, tracking, columns, Unknown(f"{source} became, or stopped being, a lake source"))
         elif (method == CHANGE_LOG) != (tracking.method == CHANGE_LOG):
             self._restart(source, tracking, columns, Unknown(f"{source} became, or stopped being, a dynamic table"))
         elif not self._has_same_columns(source, tracking):
@@ -105,9 +125,15 @@ class SharedLog:
             capture = self._capture(source, tracking)
             if not (capture.follows_database and source.table and self._session.is_untouched(source.table)):
                 self._log(tracking).add(capture.poll())
+            if source in self._distrusted:
+                self._log(tracking).add(capture.recheck())
             if method != tracking.method:
                 self._restart(source, tracking, columns, None)
         self._log(tracking).expire()
+
+    def _lake_changed(self, tracking: Tracking, change: Change) -> None:
+        if tracking.method == LAKE:
+            self._log(tracking).add(change)
 
     def _restart(self, source: Source, tracking: Tracking, columns: Sequence[str], change: Change) -> None:
         self._stop(tracking)
@@ -130,6 +156,7 @@ class SharedLog:
             METHODS[tracking.method].stop(self._session, tracking)
             self._session.drop_internal(f"source_{tracking.id}_capture_")
         tracking.method, tracking.memo = None, {}
+        self._captures.pop(tracking.id, None)
 
     def _abandon(self, tracking: Tracking) -> None:
         if tracking.method:
@@ -169,7 +196,11 @@ class SharedLog:
         return choose_method(self._session, source, tracking, self._catalog.consumers(tracking.id))
 
     def _capture(self, source: Source, tracking: Tracking) -> Capture:
-        return METHODS[tracking.method or ""](self._session, source, tracking, self._catalog.consumers(tracking.id))
+        if tracking.id not in self._captures:
+            self._captures[tracking.id] = METHODS[tracking.method or ""](self._session, source, tracking, [])
+        capture = self._captures[tracking.id]
+        capture.consumers = self._catalog.consumers(tracking.id)
+        return capture
 
     def _log(self, tracking: Tracking) -> ChangeLog:
         return self._logs.setdefault(tracking.id, ChangeLog(self._session, tracking))

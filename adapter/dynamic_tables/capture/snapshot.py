@@ -14,10 +14,7 @@ class SnapshotCapture(Capture):
 
     def poll(self) -> Change:
         fresh = self.script.table("snapshot", select(self.items, self.relation)).name
-        differing = self.session.dialect.difference(
-            self.script, fresh, self.internal("copy"), self.columns, float("inf")
-        )
-        change = self.netted(differing) if differing else None
+        change = self.compared(fresh, self.internal("copy"))
         if change:
             self._keep(select(["*"], fresh))
         return change
