@@ -62,7 +62,12 @@ def window(node: Operator, keys: Iterable[Column], computed: Sequence[Binding], 
 class Builder:
     def __init__(self, inspector: Inspector) -> None:
         self.inspector = inspector
+        self.collated = inspector.has_default_collation()
+        """Whether a collation is in play, so that equal text may differ."""
         self._numbers = itertools.count(1)
+
+    def may_be_collated(self, column: Column) -> bool:
+        return self.collated and "VARCHAR" in column.type
 
     def serial(self) -> int:
         return next(self._numbers)

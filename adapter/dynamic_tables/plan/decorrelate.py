@@ -53,7 +53,11 @@ def lateral_join(
         return grouped
     if pulled := _pull_conditions(right, left.offered):
         return join(kind, left, pulled[0], [*pulled[1], *conditions], mark)
-    domain = _Domain(builder, left, in_order(right.outer & left.offered))
+    referred = in_order(right.outer & left.offered)
+    # The subquery can tell 'a' from 'A' even where a collation calls them equal.
+    spellings = [Call("md5", (cast(column, "VARCHAR"),)) for column in referred if builder.may_be_collated(column)]
+    left, referred = builder.compute(left, [*referred, *spellings])
+    domain = _Domain(builder, left, referred)
     return join(kind, left, domain.push(right), [*_same(domain.renamed), *conditions], mark)
 
 
@@ -96,16 +100,18 @@ def _grouped_by_key(builder: Builder, left: Operator, right: Operator) -> Operat
         return None
     child, conditions = _pull_conditions(total.input, left.offered) or (total.input, [])
     keys = [equality(condition, left.offered, child.offered) for condition in conditions]
-    pairs = [key for key in keys if key and _same_type(key.left, key.right)]
+    pairs = [key for key in keys if key and _compare_alike(builder, key.left, key.right)]
     if not pairs or len(pairs) < len(keys):
         return None
     grouped = aggregate(child, [key.right for key in pairs if isinstance(key.right, Column)], total.computed)
     return _stack(steps, _join_totals(builder, left, grouped, total, conditions))
 
 
-def _same_type(first: Expr, second: Expr) -> bool:
+def _compare_alike(builder: Builder, first: Expr, second: Expr) -> bool:
     """Grouping by one side must put together exactly the rows that the comparison does."""
-    return isinstance(first, Column) and isinstance(second, Column) and first.type == second.type
+    if not isinstance(first, Column) or not isinstance(second, Column):
+        return False
+    return first.type == second.type and not builder.may_be_collated(first)
 
 
 def _join_totals(

@@ -37,6 +37,7 @@ class Macro:
     parameters: tuple[tuple[str, str | None], ...]
     """Each parameter's name, and its type if it has one."""
     body: Expr | Query
+    defaults: tuple[tuple[str, Expr], ...] = ()
 
 
 @dataclass(frozen=True)

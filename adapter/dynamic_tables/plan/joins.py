@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dynamic_tables.errors import Unsupported
 from dynamic_tables.plan.builder import Builder, stem
-from dynamic_tables.plan.operators import Filter, Join, Operator, equality
-from dynamic_tables.syntax.expressions import NULL, Column, Expr, Literal, Op, all_of, conjuncts
+from dynamic_tables.plan.operators import Columns, Filter, Join, Operator, equality
+from dynamic_tables.syntax.expressions import NULL, NULL_SAFE, Column, Expr, Literal, Op, all_of, conjuncts
 
 _ASOF_COMPARISONS = ("<", "<=", ">", ">=")
 
@@ -57,22 +56,37 @@ def inner_joins(parts: Sequence[Operator], conditions: Sequence[Expr]) -> Operat
     return where(node, conditions)
 
 
-def full_join(
-    builder: Builder, left: Operator, right: Operator, conditions: Sequence[Expr]
-) -> tuple[Operator, dict[Column, Column]]:
-    """L full join R = (L left join R) + (R anti join L). Also returns the new name of each column."""
-    renamed = {column: builder.column(stem(column), column.type) for column in (*left.columns, *right.columns)}
-    arms = [
-        (join("left", left, right, conditions), [*left.columns, *right.columns]),
-        (join("anti", right, left, conditions), [*[NULL] * len(left.columns), *right.columns]),
-    ]
-    return builder.union(arms, tuple(renamed.values())), renamed  # type: ignore[arg-type]
+def full_arms(left: Operator, right: Operator, conditions: Sequence[Expr]) -> tuple[Operator, Operator]:
+    """L full join R = (L left join R) + (R anti join L)."""
+    return join("left", left, right, conditions), join("anti", right, left, conditions)
+
+
+def with_unmatched(builder: Builder, joined: Operator, unmatched: Operator) -> tuple[Operator, dict[Column, Column]]:
+    """A join's rows, and those of its right side that found no partner. Also returns each column's new name."""
+    renamed = {column: builder.column(stem(column), column.type) for column in joined.columns}
+    padded = [column if column in unmatched.offered else NULL for column in joined.columns]
+    return builder.union([(joined, joined.columns), (unmatched, padded)], tuple(renamed.values())), renamed
 
 
 def asof_join(builder: Builder, kind: str, left: Operator, right: Operator, conditions: Sequence[Expr]) -> Operator:
+    ranked, _, is_first = _ranked_among_ties(builder, left, right, conditions)
+    return join("asof" if kind == "inner" else "asof left", left, where(ranked, [is_first]), conditions)
+
+
+def asof_arms(
+    builder: Builder, kind: str, left: Operator, right: Operator, conditions: Sequence[Expr]
+) -> tuple[Operator, Operator]:
+    """For a right or full ASOF join: its matches, and the right rows that are nobody's nearest."""
+    ranked, keys, is_first = _ranked_among_ties(builder, left, right, conditions)
+    joined = join("asof" if kind == "right" else "asof left", left, where(ranked, [is_first]), conditions)
+    taken, renamed = builder.rename(joined, (*keys, *is_first.uses))
+    return joined, join("anti", ranked, taken, [Op(NULL_SAFE, pair) for pair in renamed.items()])
+
+
+def _ranked_among_ties(
+    builder: Builder, left: Operator, right: Operator, conditions: Sequence[Expr]
+) -> tuple[Operator, Columns, Expr]:
     """Settles ties on the right side first, and stores the choice, so that the join itself repeats."""
-    if kind not in ("inner", "left"):
-        raise Unsupported(f"an ASOF {kind.upper()} JOIN has no change rule")
     compared = []
     for condition in conditions:
         is_comparison = isinstance(condition, Op) and condition.symbol in _ASOF_COMPARISONS
@@ -81,8 +95,7 @@ def asof_join(builder: Builder, kind: str, left: Operator, right: Operator, cond
         compared += [key.right] if key else [column for column in right.columns if column in condition.uses]
     right, keys = builder.compute(right, compared)
     right, place = builder.numbered(right, keys, ())
-    right = where(right, [Op("=", (place, Literal("1")))])
-    return join("asof" if kind == "inner" else "asof left", left, right, conditions)
+    return right, keys, Op("=", (place, Literal("1")))
 
 
 def factored(predicate: Expr | None) -> list[Expr]:

@@ -305,4 +305,6 @@ def is_single_row(node: Operator) -> bool:
             return len(node.rows) == 1
         case Project() | Store() | Clock() | Join(kind="inner", conditions=()):
             return all(map(is_single_row, node.inputs))
+        case Join(kind="left", inputs=(left, TopK(limit=1))):
+            return is_single_row(left)
     return False

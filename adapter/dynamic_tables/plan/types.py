@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT", re.I)
+_INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)", re.I)
 _TEXT = re.compile(r"VARCHAR(\(\d+\))?|JSON", re.I)
 _OTHER_PLAIN = re.compile(
@@ -32,6 +33,12 @@ def decimal_digits(type_: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
+def exact_digits(type_: str) -> tuple[int, int] | None:
+    """The precision and scale that hold any value of an exact type."""
+    digits = _INTEGER_DIGITS.get(type_.upper())
+    return (digits, 0) if digits else decimal_digits(type_)
+
+
 def is_exact_number(type_: str) -> bool:
     return is_integer(type_) or decimal_digits(type_) is not None
 
@@ -41,3 +48,8 @@ def equal_means_same(type_: str, collated: bool) -> bool:
     if is_text(type_):
         return not collated
     return is_exact_number(type_) or bool(_OTHER_PLAIN.fullmatch(type_))
+
+
+def is_comparable(type_: str, collated: bool) -> bool:
+    """Whether a stored value may stand for an equal one, after the row that it came from is gone."""
+    return is_float(type_) or equal_means_same(type_, collated)

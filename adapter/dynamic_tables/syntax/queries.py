@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import quote
 from dynamic_tables.syntax.expressions import Call, Expr, Form, Sort
 
@@ -182,6 +183,14 @@ class Verbatim(Protocol):
 
     def sql(self, tables: Mapping[Parts, str]) -> str:
         """Its text, with each of `tables()` read from another name."""
+
+
+class OnlyAsWritten(Unsupported):
+    """A text has no tree. `stand_in` is another query that reads and calls the same things."""
+
+    def __init__(self, reason: str, stand_in: Verbatim | None) -> None:
+        super().__init__(reason)
+        self.stand_in = stand_in
 
 
 @dataclass(frozen=True, eq=False)

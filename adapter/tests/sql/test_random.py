@@ -5,7 +5,7 @@ For a long run:  PYTHONPATH=adapter/tests python -m sql.test_random --queries 20
 """
 
 import argparse
-import itertools
+import math
 import random
 import sys
 from collections import Counter
@@ -71,13 +71,12 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     totals = Counter()
-    for seed in itertools.count(options.first_seed):
+    for seed in range(options.first_seed, options.first_seed + math.ceil(options.queries / TABLES)):
         bench, _ = run_seed(seed)
         totals.update(bench.modes.values(), queries=TABLES, merges=bench.merges, faults=len(bench.faults))
         print(report(seed, bench) or f"seed {seed}: {dict(totals)}", flush=True)
-        if totals["queries"] >= options.queries:
-            print(dict(totals))
-            return 1 if totals["faults"] else 0
+    print(dict(totals))
+    return 1 if totals["faults"] else 0
 
 
 if __name__ == "__main__":

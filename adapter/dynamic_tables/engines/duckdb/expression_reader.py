@@ -147,6 +147,10 @@ class ExpressionReader:
         if node["is_operator"] and not re.search(r"\w", name) and len(args) in (1, 2):
             return Op(_PATTERN_OPERATORS.get(name, name), args) if args[1:] else Form((f"({name} ", ")"), args)
         name = "count" if fold(name) == "count_star" else fold(name)
+        if name == "alias":
+            raise Unsupported("alias() reads the name of a column")
+        if name == "age" and len(args) == 1 and not qualifier:
+            args = (Call("current_date"), *args)
         order = self.sorts(node["order_bys"]["orders"])
         return Call(name, args, node["distinct"], order, self.optional(node["filter"]), qualifier=tuple(qualifier))
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from dynamic_tables.errors import EngineError
+from dynamic_tables.names import quote
 from dynamic_tables.plan.inspector import FunctionKind
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
@@ -19,6 +21,7 @@ CLOCK_FUNCTIONS = {
     *("current_localtime", "current_localtimestamp"),
 }
 CLOCK_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+SESSION_KEYWORDS = {"current_user", "current_role", "session_user", "user", "current_schema", "current_catalog"}
 PURE_TABLE_FUNCTIONS = {
     "range",
     "generate_series",
@@ -30,7 +33,7 @@ PURE_TABLE_FUNCTIONS = {
 }
 _QUERY = """
 SELECT lower(function_name), function_type, stability = 'VOLATILE', internal,
-    parameters, parameter_types, macro_definition
+    parameters, parameter_types, macro_definition, [database_name, schema_name, function_name]
 FROM duckdb_functions()
 WHERE function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE'
 ORDER BY internal, database_name, schema_name, len(parameters), macro_definition
@@ -45,6 +48,7 @@ class Overload:
     parameters: list[str]
     parameter_types: list[str | None]
     body: str | None
+    path: list[str] = field(repr=False)
 
 
 class Functions:
@@ -67,6 +71,25 @@ class Functions:
         return own + [
             inner for macro in own for called in _words(macro) for inner in self.users_macros(called, seen | {name})
         ]
+
+    def signatures(self, macro: Overload) -> str:
+        """Each overload as it was declared. The catalog hides defaults, but the error for a wrong call lists them."""
+        call = f"{'.'.join(map(quote, macro.path))}(_no_such_parameter := 1)"
+        try:
+            self._fetch(f"DESCRIBE {'FROM' if macro.type == 'table_macro' else 'SELECT'} {call}")
+        except EngineError as error:
+            return str(error).partition("Candidate macros: ")[2]
+        return ""
+
+    def defaults(self, macro: Overload) -> dict[str, str]:
+        """The SQL of each default that can be read with certainty."""
+        parameters = (rf'"?{re.escape(name)}"?(?: [^:]+?)??(?: := (.+))?' for name in macro.parameters)
+        match = re.fullmatch(rf"[^(]+\({', '.join(parameters)}\)", self.signatures(macro))
+        if not match or len(self.macros(macro.path[-1].lower())) > 1:
+            return {}
+        # The message has its runs of spaces closed up, within strings too.
+        found = zip(macro.parameters, match.groups(), strict=True)
+        return {name: text for name, text in found if text and not ("'" in text and " " in text)}
 
     def kind(self, name: str, arguments: int, seen: frozenset[str] = frozenset()) -> FunctionKind:
         overloads = self._all.get(name, [])

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from dynamic_tables.errors import Unsupported
+from dynamic_tables.engines.duckdb.pivots import with_dummy_values
 from dynamic_tables.names import fold, literal
 from dynamic_tables.syntax.expressions import NULL, Call
-from dynamic_tables.syntax.queries import Parts
+from dynamic_tables.syntax.queries import OnlyAsWritten, Parts
 
 Json = dict[str, Any]
 _HOLE = "_dynamic_tables_hole_"
@@ -23,10 +23,17 @@ class ParseTrees:
         self._templates: dict[str, tuple[str, ...]] = {}
 
     def parse(self, sql: str) -> Json:
+        if node := self._tree(sql):
+            return node
+        stand_in = self._tree(with_dummy_values(sql))
+        raise OnlyAsWritten(
+            "its columns depend on the data, as those of a PIVOT without listed values do",
+            VerbatimTree(self, stand_in) if stand_in else None,
+        )
+
+    def _tree(self, sql: str) -> Json | None:
         tree = json.loads(self._value_of(f"SELECT json_serialize_sql({literal(sql)})"))
-        if tree["error"]:
-            raise Unsupported("its columns depend on the data, as those of a PIVOT without listed values do")
-        return tree["statements"][0]["node"]
+        return None if tree["error"] else tree["statements"][0]["node"]
 
     def sql(self, query: Json) -> str:
         tree = json.dumps({"error": False, "statements": [{"node": query, "named_param_map": []}]})

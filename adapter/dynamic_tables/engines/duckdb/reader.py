@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from dynamic_tables.engines.duckdb.expression_reader import ExpressionReader
 from dynamic_tables.engines.duckdb.parse_tree import Json, ParseTrees, VerbatimTree
 from dynamic_tables.errors import Unsupported
 from dynamic_tables.syntax import queries as q
-from dynamic_tables.syntax.expressions import Call
+from dynamic_tables.syntax.expressions import Call, Literal
 
 _JOIN_KINDS = {"INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"}
 
@@ -25,7 +26,11 @@ class QueryReader:
                 q.Cte(cte["key"], self.query(cte["value"]["query_node"]), tuple(cte["value"]["aliases"]))
                 for cte in node["cte_map"]["map"]
             )
-            return q.Query(self._body(node), verbatim, ctes, **self._modifiers(node["modifiers"]))
+            first, *later = self._modifiers(node["modifiers"])
+            query = q.Query(self._body(node), **first)
+            for clauses in later:
+                query = q.Query(q.Select((q.Item(q.Star()),), q.DerivedRef(query)), **clauses)
+            return replace(query, verbatim=verbatim, ctes=ctes)
         except Unsupported as unsupported:
             return q.Query(q.Unreadable(str(unsupported)), verbatim)
 
@@ -53,12 +58,14 @@ class QueryReader:
             qualify=read.optional(node["qualify"]),
         )
 
-    def _modifiers(self, modifiers: list[Json]) -> dict[str, Any]:
+    def _modifiers(self, modifiers: list[Json]) -> list[dict[str, Any]]:
+        """One set of clauses for each time that the query is sorted or limited."""
         read = self._expressions
-        clauses: dict[str, Any] = {}
+        layers: list[dict[str, Any]] = [{}]
         for modifier in modifiers:
-            if "limit" in clauses or (modifier["type"] == "ORDER_MODIFIER" and "order" in clauses):
-                raise Unsupported("it is sorted or limited twice")
+            if "limit" in layers[-1] or (modifier["type"] == "ORDER_MODIFIER" and "order" in layers[-1]):
+                layers.append({})
+            clauses = layers[-1]
             if modifier["type"] == "DISTINCT_MODIFIER":
                 targets = read.all(modifier["distinct_on_targets"])
                 clauses |= {"distinct": not targets, "distinct_on": targets}
@@ -68,7 +75,7 @@ class QueryReader:
                 clauses |= {name: read.optional(modifier[name]) for name in ("limit", "offset")}
             else:
                 raise Unsupported("LIMIT with a percentage depends on every row")
-        return clauses
+        return layers
 
     def _item(self, node: Json) -> q.Item:
         named = node["alias"] or node["class"] in ("COLUMN_REF", "STAR")
@@ -114,12 +121,9 @@ class QueryReader:
     def _pivot(self, node: Json, names: dict[str, Any]) -> q.PivotRef | q.UnpivotRef:
         source = self._source(node["source"])
         pivots = node["pivots"]
-        if any(pivot["pivot_enum"] or not all(e["star_expr"] for e in pivot["entries"]) for pivot in pivots):
+        if any(pivot["pivot_enum"] for pivot in pivots):
             raise Unsupported("the values of its PIVOT are not listed")
-        entries = [
-            tuple(q.Item(self._expressions.read(e["star_expr"]), e["alias"]) for e in pivot["entries"])
-            for pivot in pivots
-        ]
+        entries = [tuple(map(self._pivot_entry, pivot["entries"])) for pivot in pivots]
         if node["unpivot_names"]:
             name_column, value_columns = pivots[0]["unpivot_names"][0], tuple(node["unpivot_names"])
             return q.UnpivotRef(source, name_column, value_columns, entries[0], node["include_nulls"], **names)
@@ -128,6 +132,14 @@ class QueryReader:
             for pivot, listed in zip(pivots, entries, strict=True)
         )
         return q.PivotRef(source, on, tuple(map(self._item, node["aggregates"])), tuple(node["groups"]), **names)
+
+    def _pivot_entry(self, entry: Json) -> q.Item:
+        if entry["star_expr"]:
+            return q.Item(self._expressions.read(entry["star_expr"]), entry["alias"])
+        if any(value["type"]["id"] != "VARCHAR" or value["is_null"] for value in entry["values"]):
+            raise Unsupported("a value of its PIVOT cannot be read")
+        values = tuple(Literal(value["value"], is_string=True) for value in entry["values"])
+        return q.Item(Call("row", values) if values[1:] else values[0], entry["alias"])
 
 
 def _refuse_sample(node: Json) -> None:

@@ -45,7 +45,8 @@ class ExpressionBinder:
 
     def arguments(self, macro: Macro, call: Call) -> dict[str, Expr]:
         """The bound value of each of a macro's parameters."""
-        given = {fold(arg.label): arg.value for arg in call.args if isinstance(arg, Labelled)}
+        given = {fold(name): value for name, value in macro.defaults}
+        given |= {fold(arg.label): arg.value for arg in call.args if isinstance(arg, Labelled)}
         positional = [arg for arg in call.args if not isinstance(arg, Labelled)]
         given |= {fold(name): arg for (name, _), arg in zip(macro.parameters, positional, strict=False)}
         values = {}
@@ -85,6 +86,8 @@ class ExpressionBinder:
             call = replace(call, qualifier=(), args=(marks.Bound(receiver), *call.args))
         if call.name == "grouping":
             return marks.Grouping(tuple(map(self.bind, call.args)))
+        if call.name == "struct_pack":
+            call = replace(call, args=tuple(map(self._labelled, call.args)))
         kind = self._binder.function_kind(call)
         if kind is FunctionKind.MACRO:
             return self._expand(call)
@@ -103,6 +106,17 @@ class ExpressionBinder:
             case FunctionKind.VOLATILE:
                 return marks.Volatile(bound, self._binder.builder.serial())
         return bound
+
+    def _labelled(self, argument: Expr) -> Expr:
+        """struct_pack(x) calls its field x, which the generated name of the column must not replace."""
+        if isinstance(argument, Labelled):
+            return argument
+        if isinstance(argument, q.Name):
+            return Labelled(argument.parts[-1], argument)
+        for entry in self._scope.fields:
+            if argument == marks.Bound(entry.value):
+                return Labelled(entry.name, argument)
+        raise Unsupported("a field of a struct has no name")
 
     def _expand(self, call: Call) -> Expr:
         macro = self._binder.inspector.macro(call)

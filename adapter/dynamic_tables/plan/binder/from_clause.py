@@ -13,7 +13,7 @@ from dynamic_tables.plan.binder.row_values import attach, filtered
 from dynamic_tables.plan.binder.scope import Context, Field, Relation, Scope
 from dynamic_tables.plan.binder.tables import function_rows, literal_rows
 from dynamic_tables.plan.decorrelate import lateral_join
-from dynamic_tables.plan.joins import asof_join, factored, full_join
+from dynamic_tables.plan.joins import asof_arms, asof_join, factored, full_arms, with_unmatched
 from dynamic_tables.plan.operators import Operator
 from dynamic_tables.syntax import queries as q
 from dynamic_tables.syntax.expressions import Call, Expr, Op
@@ -49,6 +49,9 @@ class FromBinder:
         fields = tuple(
             Field(name, column, qualifier) for name, column in zip(relation.names, relation.columns, strict=True)
         )
+        if isinstance(source, q.FunctionRef) and not source.column_aliases and fields[0].name == source.alias:
+            # The column of `range(3) AS r` answers to both names.
+            fields = (replace(fields[0], synonym=source.call.name), *fields[1:])
         return Joined((relation.node,), fields, order=relation.order)
 
     def _item(self, source: q.From) -> tuple[Relation, q.Parts]:
@@ -93,11 +96,12 @@ class FromBinder:
         first, second, conditions = self._with_row_values(self._sealed(left), self._sealed(right), conditions)
         if is_lateral and (ref.asof or ref.kind in ("right", "full")):
             raise Unsupported(f"a LATERAL {ref.kind.upper()} JOIN has no change rule")
-        if ref.asof:
-            node = asof_join(self._builder, ref.kind, first, second, conditions)
-        elif ref.kind == "full":
-            node, renamed = full_join(self._builder, first, second, conditions)
+        if ref.kind == "full" or (ref.asof and ref.kind == "right"):
+            arms = asof_arms(self._builder, ref.kind, first, second, conditions) if ref.asof else None
+            node, renamed = with_unmatched(self._builder, *(arms or full_arms(first, second, conditions)))
             return Joined((node,), tuple(replace(f, value=f.value.substitute(renamed)) for f in fields))
+        if ref.asof and ref.kind in ("inner", "left"):
+            node = asof_join(self._builder, ref.kind, first, second, conditions)
         elif ref.kind == "right":
             node = lateral_join(self._builder, "left", second, first, conditions)
         else:

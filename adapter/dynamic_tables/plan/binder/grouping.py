@@ -16,6 +16,7 @@ from dynamic_tables.syntax.expressions import NULL, Call, Column, Expr, Literal
 _ORDER_SENSITIVE = {
     *("list", "array_agg", "string_agg", "group_concat", "listagg"),
     *("first", "last", "any_value", "arbitrary"),
+    *("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "arg_min_null", "arg_max_null", "mode"),
 }
 
 

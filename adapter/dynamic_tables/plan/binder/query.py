@@ -27,17 +27,22 @@ class Binder:
         self.builder = Builder(inspector)
         self.tables = Tables(self)
         self.dependencies: dict[Dependency, None] = {}
-        self.collated = inspector.has_default_collation()
         self.budget = Budget()
 
     def notice_collation(self, sql: str) -> None:
-        self.collated = self.collated or bool(re.search(r"\bcollate\b", sql, re.I))
+        self.builder.collated |= bool(re.search(r"\bcollate\b", sql, re.I))
 
     def function_kind(self, call: Call) -> FunctionKind:
         if fingerprint := self.inspector.macro_fingerprint(call.name, len(call.args)):
             self.dependencies[Dependency((call.name,), fingerprint, arguments=len(call.args))] = None
             self.notice_collation(fingerprint)
         return self.inspector.function_kind(call)
+
+    def reads_unseen(self, verbatim: q.Verbatim) -> bool:
+        """Whether a query's result can change while the tables that it names do not."""
+        kinds = set(map(self.function_kind, verbatim.calls()))
+        reads_elsewhere = not all(map(self.inspector.is_pure_table_function, verbatim.table_functions()))
+        return reads_elsewhere or bool(kinds & {FunctionKind.CLOCK, FunctionKind.MACRO})
 
     def query(self, query: q.Query, context: Context) -> Relation:
         self.budget.spend(1)
@@ -63,11 +68,15 @@ class Binder:
                 raise Unsupported(reason)
             case q.Select():
                 return self.select(query, FromBinder(self, context).bind(query.body.source), context)
-        relation = combined(self.builder, query.body, [self.query(arm, context) for arm in query.body.arms])
+        arms = [self.query(arm, context) for arm in query.body.arms]
+        relation = combined(self.builder, query.body, arms)
         pairs = list(zip(relation.names, relation.columns, strict=True))
         everything = q.Select(tuple(q.Item(marks.Bound(column), label=name) for name, column in pairs))
-        source = Joined((relation.node,), tuple(Field(name, column) for name, column in pairs))
-        return self.select(replace(query, body=everything), source, context)
+        if query.order and not query.body.by_name:
+            # ORDER BY may use any arm's name for a column.
+            pairs += [pair for arm in arms[1:] for pair in zip(arm.names, relation.columns, strict=True)]
+        fields = {fold(name): Field(name, column) for name, column in reversed(pairs)}
+        return self.select(replace(query, body=everything), Joined((relation.node,), tuple(fields.values())), context)
 
     def _cte(self, cte: q.Cte, context: Context) -> Shared:
         try:
@@ -86,16 +95,14 @@ class Binder:
         )
         described = self.builder.describe(f"{samples and 'WITH '}{samples} SELECT * FROM ({sql}) AS written")
         columns = self.builder.columns(described)
-        kinds = {self.function_kind(call) for call in verbatim.calls()}
-        reads_elsewhere = not all(map(self.inspector.is_pure_table_function, verbatim.table_functions()))
         node = Opaque(
             inputs=tuple(relation.node for relation in inputs),
             arms=tuple(Row(relation.columns) for relation in inputs),
             headers=headers,
             sql=sql,
             reason=reason,
-            volatile=FunctionKind.VOLATILE in kinds,
-            untracked=reads_elsewhere or bool(kinds & {FunctionKind.CLOCK, FunctionKind.MACRO}),
+            volatile=FunctionKind.VOLATILE in map(self.function_kind, verbatim.calls()),
+            untracked=self.reads_unseen(verbatim),
             produced=columns,
             columns=columns,
         )

@@ -63,6 +63,7 @@ class Field:
     """The folded names that can stand before it."""
     merged: bool = False
     """USING replaced it, so it is reached only through its table."""
+    synonym: str = ""
 
     def belongs_to(self, qualifier: Sequence[str]) -> bool:
         if not qualifier:
@@ -82,7 +83,8 @@ class Scope:
     def _by_name(self) -> dict[str, list[Field]]:
         by_name: dict[str, list[Field]] = {}
         for entry in self.fields:
-            by_name.setdefault(fold(entry.name), []).append(entry)
+            for name in {fold(entry.name), entry.synonym or fold(entry.name)}:
+                by_name.setdefault(name, []).append(entry)
         return by_name
 
     def field(self, name: str, qualifier: Sequence[str] = ()) -> Field | None:
@@ -97,6 +99,8 @@ class Scope:
                 return with_fields(found.value, parts[length + 1 :])
         if fold(parts[0]) in self.aliases:
             return with_fields(self.aliases[fold(parts[0])], parts[1:])
+        if len(parts) == 2 and fold(parts[0]) == "alias" and fold(parts[1]) in self.aliases:
+            return self.aliases[fold(parts[1])]
         if len(parts) == 1 and (row := [entry for entry in self.fields if entry.belongs_to(parts)]):
             return Call("struct_pack", tuple(Labelled(entry.name, entry.value) for entry in row))
         return self.parent.resolve(parts) if self.parent else None

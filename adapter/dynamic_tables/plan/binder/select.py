@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import fold
 from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.expressions import ExpressionBinder
@@ -115,9 +114,7 @@ class SelectBinder:
             and not marks.find([item], marks.Aggregated)
             and not marks.find([item], marks.Windowed)
         ]
-        if not self._groups and not marks.find(self._items, marks.Aggregated):
-            raise Unsupported("GROUP BY ALL has nothing to group")
-        return [range(len(self._groups))]
+        return [range(len(self._groups))] if self._groups else []
 
     def _numbered(self, value: Expr) -> Expr | None:
         number = value.integer if isinstance(value, Literal) else None

@@ -45,6 +45,8 @@ class Stars:
         def is_named(entry: Field, parts: q.Parts) -> bool:
             return fold(entry.name) == fold(parts[-1]) and (len(parts) == 1 or entry.belongs_to(parts[:-1]))
 
+        if any(f.merged and is_named(f, parts) for f in self._scope.fields for parts in _qualified(star)):
+            raise Unsupported("a * leaves out or renames one side of a USING column")
         replacements = {fold(name): value for name, value in star.replace}
         items = [
             q.Item(
@@ -101,7 +103,8 @@ class Stars:
     def _pattern_as_selector(value: Expr) -> Expr:
         """* LIKE 'a%' chooses columns by name."""
         test = value.args[0] if isinstance(value, Form) and value.pieces[0] == "(NOT " else value
-        star = test.args[0] if isinstance(test, Op | Call) and test.args else None
+        is_pattern = isinstance(test, Op) or (isinstance(test, Call) and len(test.args) > 1)
+        star = test.args[0] if isinstance(test, Op | Call) and is_pattern else None
         if not isinstance(star, q.Star) or star.is_columns:
             return value
         keep = q.Lambda(("c",), marks.swap([value], {star: q.Name(("c",))})[0])
@@ -112,3 +115,9 @@ class Stars:
         pattern = star.selector.text if isinstance(star.selector, Literal) else ".*"
         match = re.search(pattern, name) if "\\" in alias else None
         return re.sub(r"\\(\d)", lambda n: match[int(n[1])] if int(n[1]) else name, alias) if match else alias
+
+
+def _qualified(star: q.Star) -> list[q.Parts]:
+    """The columns that a bare * names along with their table."""
+    named = (*star.exclude, *(old for old, _ in star.rename))
+    return [parts for parts in named if len(parts) > 1 and not star.table]

@@ -79,8 +79,9 @@ def function_rows(binder: Binder, ref: q.FunctionRef, context: Context) -> Relat
         return binder.tables.scan(op.Source(sql=f"{marks.transform(ref.call, constant)}{ordinality}"))
 
     node, (call,) = attach(builder, builder.one_row(), [ref.call.map(expressions.bind)])
+    alias = quote(ref.alias or ref.call.name)
     described = builder.describe(
-        f"SELECT called.* FROM {builder.sample_row([call])} CROSS JOIN {call}{ordinality} AS called"
+        f"SELECT {alias}.* FROM {builder.sample_row([call])} CROSS JOIN {call}{ordinality} AS {alias}"
     )
     produced = builder.columns(described)
     node = op.TableFunction(inputs=(node,), call=call, ordinality=ref.ordinality, produced=produced, columns=produced)

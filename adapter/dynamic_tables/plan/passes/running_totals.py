@@ -9,29 +9,34 @@ from dataclasses import replace
 
 from dynamic_tables.plan import types
 from dynamic_tables.plan.builder import Builder, aggregate, stem
-from dynamic_tables.plan.operators import Aggregate, Operator, Store, rewrite
+from dynamic_tables.plan.operators import Aggregate, Filter, Operator, Project, Store, rewrite
 from dynamic_tables.syntax.expressions import NULL, TRUE, Binding, Call, Column, Expr, Literal, cast, form
 
 _SYNONYMS = {"mean": "avg", "bool_and": "min", "bool_or": "max", "every": "min", "countif": "count_if"}
 _MOST_DISTINCT_VALUES = 16
 
 
-def use_running_totals(root: Operator, builder: Builder, collated: bool) -> Operator:
+def use_running_totals(root: Operator, builder: Builder) -> Operator:
     def change(node: Operator, _: Operator) -> Operator:
         if not isinstance(node, Aggregate):
             return node
-        running = _running(node, builder, collated)
-        if running or node.keys or node.input.stateful:
+        running = _running(node, builder)
+        if running or node.keys or _is_cheap_to_read(node.input):
             return running or node
         return replace(node, inputs=(Store(inputs=node.inputs, columns=node.input.columns),))
 
     return rewrite(root, change)
 
 
-def _running(node: Aggregate, builder: Builder, collated: bool) -> Operator | None:
+def _is_cheap_to_read(node: Operator) -> bool:
+    while isinstance(node, Project | Filter):
+        node = node.input
+    return node.stateful or not node.inputs
+
+
+def _running(node: Aggregate, builder: Builder) -> Operator | None:
     def comparable(column: Column) -> bool:
-        # Of two equal values that look different, a stored one may outlive the row that it came from.
-        return types.is_float(column.type) or types.equal_means_same(column.type, collated)
+        return types.is_comparable(column.type, builder.collated)
 
     calls = [call for binding in node.computed if (call := _simplified(binding))]
     if len(calls) < len(node.computed) or not all(map(comparable, node.keys)):
@@ -43,7 +48,7 @@ def _running(node: Aggregate, builder: Builder, collated: bool) -> Operator | No
         for column in map(column_of.__getitem__, call.args):
             is_number = types.is_exact_number(column.type) or types.is_float(column.type)
             if (call.name in ("sum", "avg") and not is_number) or (
-                (call.distinct or call.name in ("min", "max")) and not comparable(column)
+                call.name in ("min", "max") and not comparable(column)
             ):
                 return None
     calls = [call.map(column_of.__getitem__) for call in calls]

@@ -1,0 +1,53 @@
+select id, row_number() over w, rank() over w, dense_rank() over w, ntile(2) over w, percent_rank() over w, cume_dist() over w from t window w as (partition by k order by id)
+select id, lag(x) over w, lead(x, 2, -1) over w, lag(x ignore nulls) over w, nth_value(g, 2) over w from t window w as (partition by k order by ts)
+select id, first_value(x ignore nulls) over (partition by k order by id rows between current row and unbounded following) from t
+select id, sum(x) over (partition by k order by id rows between 1 preceding and 1 following exclude current row) from t
+select id, sum(x) over (partition by g order by x range between 1 preceding and current row exclude ties) from t
+select id, count(*) over (partition by g order by x groups between 1 preceding and 1 following exclude group) from t
+select id, avg(f) over (partition by g order by ts range between interval 1 day preceding and current row) from t
+select id, sum(x) over (partition by g order by x range between unbounded preceding and unbounded following) from t
+select id, sum(x) over (partition by g order by x range between current row and unbounded following) from t
+select id, sum(x) over (partition by g order by x groups unbounded preceding), sum(x) over (partition by g order by id rows unbounded preceding) from t
+select id, sum(x) over (partition by g order by id rows id % 3 preceding) from t
+select id, count(distinct x) over (partition by k), sum(x) filter (b) over (partition by g), median(x) over (partition by k, g) from t
+select id, list(x order by id desc) over (partition by k), rank(order by x) over (partition by k) from t
+select id, fill(x) over (partition by k order by id) from t
+select id, sum(x) over (partition by k % 2, s.a), max(x) over (partition by l) from t
+select k, g, sum(sum(x)) over (partition by k), rank() over (partition by k order by count(*)) from t group by k, g
+select k, g, rank() over (partition by grouping(g) order by sum(x)) from t group by rollup (k, g)
+select * from t qualify row_number() over (partition by k order by ts desc) = 1
+select id, rank() over (partition by k order by x) as r from t qualify r <= 2 and id > 1
+select id, rank() over (partition by k order by x) as x from t qualify x = 1
+select id, rank() over (partition by k order by id) as r, r + 1 as n from t
+select id, x + 1 as p, sum(p) over (partition by p) from t
+select distinct k, max(x) over (partition by k) from t
+select k, z, row_number() over (partition by k order by z) from v
+select * from (select id, k, sum(x) over (partition by k) as n from t) a join u on a.n = u.y
+select id, count(*) over (partition by name) from ci
+select id, row_number() over (partition by k) from (from t order by id desc)
+select id, geomean(id) over (partition by k) from t
+select id, x from t order by x desc, id limit 3
+select id from t order by x nulls first, id limit 3 offset 2
+select k, sum(x) as n from t group by k order by n desc, k limit 2
+select * from v order by all limit 3
+select * from v order by all desc limit 1 + 1
+select count(*) from (select * from t limit 4)
+select id from t limit 0
+select id from t order by id limit null
+select distinct k from t order by k limit 2
+select id from t order by id fetch first 2 rows only
+select * from (select id from t order by id desc limit 5) order by id limit 2
+(select id from t order by id desc limit 5) order by id limit 2
+select * from (select id from t order by id desc) limit 2
+select id from ci order by name, id limit 2
+select id from t order by g collate nocase desc, id limit 2
+select id, sum(x) over (partition by k) from t order by id
+-- partial
+select k, rank() over (order by sum(x)) from t group by k
+select k, sum(x) from t group by k order by k offset 1
+select id, y from (select id from t order by id limit (select count(*) from v)) join u using (id)
+-- full
+select id, x - avg(x) over (), count(*) over (), max(g) over () from t
+select id, sum(x) over (partition by 1) from t
+select id, row_number() over (order by id), lag(x) over (order by ts) from t
+select id from t order by id limit 50 percent
