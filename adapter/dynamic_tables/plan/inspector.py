@@ -78,6 +78,9 @@ class Inspector(Protocol):
 
     def function_kind(self, call: Call) -> FunctionKind: ...
 
+    def required_arguments(self, call: Call) -> tuple[Expr, ...]:
+        """An aggregate that picks a row skips those in which one of these is NULL."""
+
     def keyword_value(self, name: str) -> Expr | None:
         """What a bare word such as current_date means where it is not a column."""
 

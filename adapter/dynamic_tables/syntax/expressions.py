@@ -188,6 +188,8 @@ class Call(Expr):
     nulls: str = ""
     """' IGNORE NULLS' or ' RESPECT NULLS'."""
     qualifier: tuple[str, ...] = ()
+    suffix: str = ""
+    """As `nulls`, for an engine that writes it after the bracket."""
 
     def __str__(self) -> str:
         inside = "DISTINCT " * self.distinct + (listed(self.args) or "*" * (self.name == "count"))
@@ -195,7 +197,7 @@ class Call(Expr):
             inside += f" ORDER BY {listed(self.order)}"
         plain = self.name.isidentifier() and self.name not in _KEYWORD_FUNCTIONS
         name = ".".join([*map(quote, self.qualifier), self.name if plain else quote(self.name)])
-        text = f"{name}({inside}{self.nulls})"
+        text = f"{name}({inside}{self.nulls}){self.suffix}"
         if self.filter:
             text += f" FILTER (WHERE {self.filter})"
         return f"{text} {self.over}" if self.over else text
@@ -225,7 +227,8 @@ def form(template: str, *args: Expr) -> Form:
 
 
 def cast(value: Expr, type_: str) -> Expr:
-    if isinstance(value, Column) and value.type == type_:
+    # UNKNOWN is the type of a bare NULL on Trino, which has no cast to it.
+    if type_ == "UNKNOWN" or (isinstance(value, Column) and value.type == type_):
         return value
     return Form(("CAST(", f" AS {type_})"), (value,))
 

@@ -100,6 +100,9 @@ class DuckDBInspector:
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call.name, len(call.args))
 
+    def required_arguments(self, call: Call) -> tuple[Expr, ...]:
+        return () if call.name in ("first", "arbitrary") else call.args
+
     def keyword_value(self, name: str) -> Expr | None:
         return Literal(name.upper()) if name in CLOCK_KEYWORDS | SESSION_KEYWORDS else None
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import duckdb
+
 from dynamic_tables.engines.duckdb.pivots import with_dummy_values
 from dynamic_tables.names import fold, literal
 from dynamic_tables.syntax.expressions import NULL, Call
@@ -19,8 +21,16 @@ _HOLE = "_dynamic_tables_hole_"
 
 class ParseTrees:
     def __init__(self, value_of: Callable[[str], Any]) -> None:
-        self._value_of = value_of
+        self._ask_session = value_of
         self._templates: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def _value_of(self) -> Callable[[str], Any]:
+        """An old storage_compatibility_version gives trees of an old shape. A database of our own has none set."""
+        if "qualified_name" in self._ask_session("SELECT json_serialize_sql('SELECT f()')"):
+            return self._ask_session
+        parser = duckdb.connect(config={"threads": 1})
+        return lambda sql: parser.execute(sql).fetchall()[0][0]
 
     def parse(self, sql: str) -> Json:
         if node := self._tree(sql):

@@ -44,7 +44,7 @@ def _picked(builder: Builder, rows: Operator, binding: Binding) -> Operator | No
             pass
         case _:
             return None
-    present = [] if call.name in ("first", "arbitrary") else [form("({} IS NOT NULL)", arg) for arg in call.args]
+    present = [form("({} IS NOT NULL)", arg) for arg in builder.inspector.required_arguments(call)]
     rows = where(where(rows, [call.filter] if call.filter else []), present)
     rows = project(rows, [Binding(binding.column, call.args[0])])
     return narrow(TopK(inputs=(rows,), order=order, limit=1, columns=rows.columns), [binding.column])

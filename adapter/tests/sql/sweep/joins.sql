@@ -37,8 +37,8 @@ select a.id, b.id, c.id from t a join t b on a.k = b.x full join t c on b.id = c
 select t.id, u.id from t asof join u on t.k = u.k and t.ts >= u.ts
 select t.id, u.id from t asof left join u on t.ts < u.ts
 select * from u asof left join (select k, ts, x from t) using (k, ts)
-select t.id, u.id from t asof right join u on t.k = u.k and t.ts >= u.ts
-select t.id, u.id from t asof full join u on t.k = u.k and t.ts >= u.ts
+select v.k, t.id from v asof right join t on v.k >= t.id
+select v.k, u.id from v asof full join u on v.k = u.k and v.z <= u.id
 select t.id from t asof semi join u on t.k = u.k and t.ts >= u.ts
 select t.id from t asof anti join u on t.k = u.k and t.ts >= u.ts
 select t.id, u.id from t asof join u on t.k = u.k and t.ts >= u.ts where u.y > 1

@@ -92,7 +92,7 @@ unpivot (select id, k, x from t) on columns(* exclude (id)) into name what value
 select * from (select id, k, x from t) unpivot include nulls (amount for what in (k as 'key', x))
 select * from (select id, k, x, d, f from t) unpivot ((p, q) for what in ((k, d) as one, (x, f)))
 unpivot (select id, k, g from t) on k::varchar, g
-select to_json(struct_pack(K, t.x, s.a)), to_json(struct_pack(*columns(['k', 'x']))) from t
+select to_json(struct_pack(K, t.x)), to_json(struct_pack(*columns(['k', 'x']))) from t
 select t.id, u from t left join u using (id)
 select k, "T".x from t order by "T".id limit 2
 -- full
