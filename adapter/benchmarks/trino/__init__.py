@@ -1,0 +1,1 @@
+"""A local Trino cluster, and the benchmark that runs on it."""

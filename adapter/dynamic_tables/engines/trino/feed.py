@@ -1,0 +1,176 @@
+"""What changed in each source, from Iceberg's snapshots. A cursor is a snapshot id."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from dynamic_tables.capture.feed import Change, Reading, Unknown
+from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines.trino import handover, snapshots
+from dynamic_tables.engines.trino.capture import SnapshotDiff, listing_name
+from dynamic_tables.engines.trino.client import Rejected
+from dynamic_tables.engines.trino.snapshots import History
+from dynamic_tables.names import TableName, digest
+from dynamic_tables.plan.operators import Source
+from dynamic_tables.rules.changes import SourceDelta, SourceRows
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.trino.session import TrinoSession
+
+
+@dataclass(frozen=True)
+class _Pin:
+    """The version of a source that a whole round reads."""
+
+    snapshot: int | None
+    rows: int = 0
+    why_none: str = ""
+
+
+class SnapshotFeed:
+    def __init__(self, session: TrinoSession, catalog: Catalog) -> None:
+        self._session, self._catalog = session, catalog
+        self._pins: dict[TableName, _Pin] = {}
+        self._histories: dict[TableName, History] = {}
+        self._changes: dict[tuple[object, ...], Change] = {}
+
+    def configure(self, source: Source, config: dict[str, Any]) -> None:
+        """Snapshots need no setting."""
+
+    def prepare(self, consumer: Record) -> None:
+        """No source is ours to materialize."""
+
+    def distrust(self, consumer: Record) -> None:
+        """A snapshot cannot miss a change."""
+
+    def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
+        table, source_id = _table(source), source.identifier(self._session.database)
+        pin, parent = self._pin(table), self._catalog.tables.get(table)
+        described = self._session.inspector.columns(table) or []
+        cursor = {"snapshot": pin.snapshot, "width": len(described), "columns": digest(repr(described))}
+        cursor |= {"handover": handover.last_number(parent)} if parent else {}
+        self._session.publication.cursors[source_id] = cursor
+        self._session.reads_large_tables |= pin.rows >= self._session.tuning.large_rows
+        earlier = consumer.progress.cursors.get(source_id)
+
+        change: Change
+        if pin.snapshot is None:
+            change = Unknown(f"{source} {pin.why_none}")
+        elif not earlier or earlier["snapshot"] is None:
+            change = Unknown(f"{source} had not been read at a snapshot")
+        elif earlier["columns"] != digest(repr(described[: earlier["width"]])):
+            change = Unknown(f"the columns of {source} changed")
+        elif earlier["snapshot"] == pin.snapshot:
+            change = None
+        elif consumer.progress.pending or not consumer.progress.has_state:
+            same = self._history(table).same_rows(earlier["snapshot"], pin.snapshot)
+            change = None if same else Unknown(f"{source} changed, and there was no state yet")
+        else:
+            key = (table, earlier["snapshot"], *columns)
+            if key not in self._changes:
+                types = {name: dict(described)[name] for name in columns}
+                self._changes[key] = self._change(table, earlier["snapshot"], pin.snapshot, types)
+            change = self._changes[key]
+        return Reading(change, cursor, pin.rows)
+
+    def rows(self, source: Source) -> SourceRows:
+        table = _table(source)
+        snapshot = self._pin(table).snapshot if self._session.is_writing else None
+        return SourceRows(table.sql if snapshot is None else snapshots.as_of(table, snapshot))
+
+    def method(self, source: Source) -> str:
+        if source.table in self._catalog.tables:
+            return "its own refreshes"
+        return "a full read" if self._pin(_table(source)).snapshot is None else "Iceberg snapshots"
+
+    def wants_diff(self, table: Record) -> bool:
+        """Also where a source has no snapshots: every refresh is then a rebuild, and most find nothing to write."""
+        has_blind_source = any(cursor["snapshot"] is None for cursor in self._session.publication.cursors.values())
+        has_consumers = bool(self._catalog.consumers(table.id))
+        return (has_consumers or has_blind_source) and not table.progress.pending
+
+    def publish(self, table: Record, change: Change) -> None:
+        before = table.progress.storage.get("snapshot")
+        self._session.publication.finish()
+        if isinstance(change, SourceDelta) and before and self._catalog.consumers(table.id):
+            handover.hand_over(table, before, change)
+
+    def finish(self) -> None:
+        for table in self._catalog.tables.values():
+            read = [
+                consumer.progress.cursors[table.id].get("handover", 0) for consumer in self._catalog.consumers(table.id)
+            ]
+            handover.forget_up_to(table, min(read, default=handover.last_number(table)))
+
+    def tables_in_use(self) -> set[str]:
+        """The scratch tables and file lists that a later round needs."""
+        used = set()
+        for record in self._catalog.tables.values():
+            intent = self._session.journal.intents.get(record.id)
+            is_open = intent and intent["onto"] == record.progress.storage.get("snapshot")
+            for cursors in (record.progress.cursors, intent["cursors"] if intent and is_open else {}):
+                used |= {listing_name(source_id, cursor["snapshot"]) for source_id, cursor in cursors.items()}
+            used |= {
+                name for step in handover.handovers(record) for name in re.findall(r'"(scratch_\w+)"', step.relation)
+            }
+        return used
+
+    def settle(self, table: Record) -> None:
+        """After a table's refresh: the rest of the round reads what that left."""
+        self._histories.pop(table.name, None)
+        if snapshot := table.progress.storage.get("snapshot"):
+            self._pins[table.name] = _Pin(snapshot, table.progress.rows)
+
+    def _pin(self, table: TableName) -> _Pin:
+        if table not in self._pins:
+            self._pins[table] = self._look_at(table)
+        return self._pins[table]
+
+    def _look_at(self, table: TableName) -> _Pin:
+        inspector = self._session.inspector
+        try:
+            history = self._history(table)
+            if history.head is None:
+                return _Pin(None, why_none="has no snapshot yet")
+            # A snapshot is read with the columns of its time, and ALTER TABLE makes no snapshot.
+            if inspector.describe(f"SELECT * FROM {snapshots.as_of(table, history.head)}") != inspector.columns(table):
+                return _Pin(None, why_none="has not been written to since its columns changed")
+        except Rejected as error:
+            if not error.is_about_statement:
+                raise
+            return _Pin(None, why_none="is not an Iceberg table, so its changes cannot be seen")
+        rows = history.snapshots[history.head].stored_rows
+        if self._session.is_writing and rows >= self._session.tuning.large_rows and table not in self._catalog.tables:
+            SnapshotDiff(self._session, table).keep_listing(history.head)
+        return _Pin(history.head, rows)
+
+    def _history(self, table: TableName) -> History:
+        if table not in self._histories:
+            self._histories |= snapshots.histories(self._session.client, [table])
+        return self._histories[table]
+
+    def _change(self, table: TableName, old: int, new: int, columns: dict[str, str]) -> Change:
+        if parent := self._catalog.tables.get(table):
+            path = handover.between(parent, old, new, lambda: self._history(table))
+            if path is not None:
+                return handover.combined(path, list(columns))
+        history, diff = self._history(table), SnapshotDiff(self._session, table)
+        commits = history.since(old, new)
+        if history.same_rows(old, new):
+            return None
+        if commits and diff.has_listings(old, new):
+            return diff.of_changed_files(old, commits, columns)
+        if old not in history.snapshots:
+            return Unknown(f"the snapshot of {table} that it last read has expired, or the table was created anew")
+        if not commits and self._pins[table].rows >= self._session.tuning.large_rows:
+            return Unknown(f"{table} was replaced or rolled back")
+        return diff.of_whole_snapshots(old, new, columns)
+
+
+def _table(source: Source) -> TableName:
+    assert source.table, "the reader makes no other kind of source"
+    return source.table

@@ -1,0 +1,51 @@
+{#- What is registered for the current model. dynamic_tables/catalog/registrations.py reads it. -#}
+{% macro definition(sql) %}
+  {% set given = dynamic_tables.given_config() %}
+  {% set values = dynamic_tables.checked_config(given) %}
+  {% set layout = {} %}
+  {% for key in ('partition_by', 'distribution_key', 'cluster_by') if key in values %}
+    {% set names = values[key].split(',') if values[key] is string else values[key] %}
+    {% do layout.update({key: names | map('trim') | map('trim', '"') | map('lower') | list}) %}
+  {% endfor %}
+  {% set query = modules.re.sub('[;\\s]+$', '', sql) | trim %}
+  {% set settings = dynamic_tables.pinned_settings() %}
+  {% set definition = {
+    'unique_id': model.unique_id,
+    'name': model.name,
+    'tags': model.tags,
+    'refs': dynamic_tables.relations_behind(model.depends_on.nodes) | unique | list,
+    'sql': query,
+    'settings': settings,
+    'config': given,
+    'layout': layout,
+    'query': local_md5(query ~ tojson(settings)),
+    'starts_empty': values.get('initialize', '') | lower == 'on_schedule',
+    'on_configuration_change': values.get('on_configuration_change', 'apply') | lower,
+  } %}
+  {{ return(dict(definition, revision=local_md5(tojson(definition, sort_keys=true)))) }}
+{% endmacro %}
+
+
+{#- The settings that change a query's result, which the runner then uses too. -#}
+{% macro pinned_settings() %}
+  {% if target.type == 'trino' %}
+    {{ return({'time_zone': run_query('select current_timezone()')[0][0], 'schema': target.schema}) }}
+  {% endif %}
+  {{ return({'session': {'TimeZone': run_query("select current_setting('TimeZone')")[0][0]}}) }}
+{% endmacro %}
+
+
+{#- The relations that hold the rows, found by looking through views and ephemeral models. -#}
+{% macro relations_behind(unique_ids) %}
+  {% set relations = [] %}
+  {% for unique_id in unique_ids %}
+    {% set node = graph.nodes.get(unique_id) or graph.sources.get(unique_id) %}
+    {% if node and node.config.get('materialized') in ('view', 'ephemeral') %}
+      {% do relations.extend(dynamic_tables.relations_behind(node.depends_on.nodes)) %}
+    {% elif node %}
+      {% set parts = [node.database, node.schema, node.get('identifier') or node.alias] %}
+      {% do relations.append('"' ~ parts | map('replace', '"', '""') | join('"."') ~ '"') %}
+    {% endif %}
+  {% endfor %}
+  {{ return(relations) }}
+{% endmacro %}
