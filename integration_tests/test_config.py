@@ -1,5 +1,7 @@
 """How the config of a model and of its sources reaches the dynamic table."""
 
+import deltalake
+import pyarrow
 import pytest
 
 ORDERS = "select id, region, amount from {{ source('raw', 'orders') }}"
@@ -121,3 +123,24 @@ def test_binlog_keeps_its_triggers_off_the_tables_that_dbt_rewrites(shop):
     shop.dbt("build")
     assert triggered() == [("seeded",)]
     assert shop.sql("select count(*) from ids") == [(1 + 3 * 5,)]
+
+
+def test_any_model_or_test_reads_a_lake_source_up_to_date(shop):
+    def append(*amounts):
+        deltalake.write_deltalake(lake, pyarrow.table({"amount": amounts}), mode="append")
+
+    lake = shop.directory / "payments"
+    payments = {"name": "payments", "config": {"meta": {"format": "delta", "location": str(lake)}}}
+    payments["columns"] = [{"name": "amount", "data_tests": ["unique"]}]
+    shop.write("models/sources.yml", {"sources": [{"name": "lake", "tables": [payments]}]})
+    total = "select sum(amount) as total from {{ source('lake', 'payments') }}"
+    shop.model("plain", total, "table")
+    shop.model("dynamic", total, refresh_mode="incremental")
+    append(1, 2)
+    shop.dbt("build", "--threads", "4")
+    append(2)
+    shop.dbt("run", "--select", "plain")
+    assert shop.rows("plain") == [(5,)]
+    assert [result.status for result in shop.dbt("test", succeeds=False).results.values()] == ["fail"]
+    assert shop.dbt("run", "--select", "dynamic").actions == {"dynamic": "incremental"}
+    assert shop.rows("dynamic") == [(5,)]

@@ -216,20 +216,24 @@ def test_switching_materialization_leaves_nothing_behind(shop):
             shop.model(f"was_{kind}", f"{totals} having region = 'west'", unique_key="region", **config)
         return shop.dbt("run")
 
+    def traces():
+        """The names and the rows of internal tables that mention one of the models, or their source."""
+        internal = [f'{schema}."{name}"' for schema, name in shop.sql(OBJECTS) if schema not in ("main", "raw")]
+        texts = internal + [str(row) for table in internal for row in shop.sql(f"from {table}")]
+        return [text for text in texts if "was_" in text or "orders" in text]
+
     switch(dynamic=False)
     plain = shop.sql(OBJECTS)
     assert {schema for schema, _ in plain} == {"main", "raw"}
     assert list(switch(dynamic=True).actions.values()) == ["full"] * 3
     assert [entry for entry in shop.sql(OBJECTS) if entry[0] in ("main", "raw")] == plain
-    with_state = shop.sql(OBJECTS)
+    assert traces()
 
     shop.sql(SALE)
     switch(dynamic=False)
     assert all(shop.rows(f"was_{kind}") == [("west", 105)] for kind in kinds)
-    with shop.tables() as tables:
-        assert [tables.definition(f"was_{kind}") for kind in kinds] == [None] * 3
-    assert any("was_" in name or "orders" in name for _, name in set(with_state) - set(plain))
-    assert not any("was_" in name or "orders" in name for _, name in set(shop.sql(OBJECTS)) - set(plain))
+    assert [entry for entry in shop.sql(OBJECTS) if entry[0] in ("main", "raw")] == plain
+    assert traces() == []
 
 
 def test_dependents_stay_right_when_their_parent_switches(layers):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dbt.adapters.base import BaseAdapter
-from dbt.adapters.dynamic.node import Node
+from dbt.adapters.dynamic.graph import Node
 from dbt.contracts.graph.nodes import ModelNode
 
 FOREIGN_KEY_NOTE = "Foreign keys are not enforced on dynamic tables. Check them with a `relationships` test."

@@ -11,9 +11,11 @@ from dbt.adapters.base import BaseRelation, available
 from dbt.adapters.contracts.connection import Connection
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
-from dbt.adapters.dynamic import contracts
+from dbt.adapters.dynamic import contracts, sources
 from dbt.adapters.dynamic.deployment import Deployment, deploy, logger
-from dbt.adapters.dynamic.node import Graph, Model, Node, Render, read_model
+from dbt.adapters.dynamic.graph import Graph, Node, table_of
+from dbt.adapters.dynamic.node import Model, Render, read_model
+from dbt.adapters.dynamic.relation import DynamicRelation
 from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
@@ -24,11 +26,14 @@ from dynamic_tables.project.file_lock import wait_for_file
 
 
 class DynamicAdapter(DuckDBAdapter):
+    Relation = DynamicRelation
+
     def __init__(self, config: Any, mp_context: Any) -> None:
         super().__init__(config, mp_context)
         # dbt-duckdb finds its database through the manager's class, so a subclass would split it in two.
         self.connections.open = self._open_when_free  # type: ignore[method-assign]
         self._deployed: set[TableName] = set()
+        self._loaded_lakes: set[TableName] = set()
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
 
@@ -71,6 +76,13 @@ class DynamicAdapter(DuckDBAdapter):
                 with self._tables() as tables:
                     tables.release(table)
         return super().cache_added(relation)
+
+    def load_if_lake(self, source: Node) -> None:
+        """A lake source is read through a table of its name, which each command brings up to date once."""
+        if sources.is_lake(source) and table_of(source) not in self._loaded_lakes:
+            with self._tables() as tables:
+                tables.configure_source(table_of(source), **sources.source_keys(source))
+            self._loaded_lakes.add(table_of(source))
 
     def pre_model_hook(self, config: Any) -> Any:
         """A source that becomes a model may still have binlog's triggers, which forbid renames and merges."""
