@@ -5,99 +5,158 @@ New rows are read straight from the source. A range whose checksum moved is comp
 
 from __future__ import annotations
 
+from functools import cached_property
+
+from dynamic_tables.capture import stream_checksums
 from dynamic_tables.capture.capture import Capture
 from dynamic_tables.capture.feed import Change, Unknown
+from dynamic_tables.capture.stream_checksums import RANGE_BITS, RANGE_ID, Ranges, checksums
 from dynamic_tables.engines.duckdb.hashing import row_hash
-from dynamic_tables.names import fold
-from dynamic_tables.rules.changes import SIGN, SourceDelta
-from dynamic_tables.rules.script import select, union_all
-from dynamic_tables.syntax.expressions import listed
+from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta
+from dynamic_tables.rules.script import Facts, select, union_all
+from dynamic_tables.syntax.expressions import Column
 
-_RANGE_ROWS = 8192
 _SMALL_TABLE_ROWS = 1_000_000
+# A change past both of these is bulk: following it row by row would cost more than a rebuild.
+_BULK_ROWS, _BULK_SHARE = 200_000, 0.1
+_SAMPLING = 4096
+_RANGE = Column(RANGE_ID, "BIGINT")
 
 
 class StreamCapture(Capture):
     follows_database = True
 
     def start(self) -> None:
-        self._keep_checksums(self._checksums(-1))
-        if self.tracking.memo.get("has_image") or self._wants_image_from_start():
+        for cached in ("_rows", "_hashed", "_sample"):  # The columns may be new.
+            vars(self).pop(cached, None)
+        stored = self.internal("checksums")
+        self.session.execute(f"CREATE OR REPLACE TABLE {stored} AS {checksums(self._rows, self._hashed)}")
+        self._note_end()
+        if self.tracking.memo.get("has_image") or self._wants_image_from_start:
             self._take_image()
+        else:
+            self._keep_sample()
 
     def welcome(self) -> None:
-        if not self.tracking.memo.get("has_image") and self._wants_image_from_start():
+        if not self.tracking.memo.get("has_image") and self._wants_image_from_start:
             self.start()
 
     def poll(self) -> Change:
-        memo = self.tracking.memo
-        fresh, stored = self._checksums(memo["last_row_id"]), self.internal("checksums")
-        totals = "SELECT sum(row_count), sum(checksum) FROM {}"
-        if self.session.fetch(totals.format(fresh)) == self.session.fetch(totals.format(stored)):
-            # Also after a reload in another order. The stored ranges still describe the image.
-            if not memo.get("has_image"):
-                self._keep_checksums(fresh)
+        memo, script, stored = self.tracking.memo, self.script, self.internal("checksums")
+        if memo.get("is_quiet") and self._is_still_quiet():
             return None
-        old_part = f"SELECT range_id, row_count, checksum FROM {fresh} WHERE NOT is_new"
-        moved = f"({old_part} EXCEPT FROM {stored}) UNION ALL (FROM {stored} EXCEPT {old_part})"
-        changed = self.script.table("changed ranges", f"SELECT DISTINCT range_id FROM ({moved})")
-        is_new = f"_row_id > {memo['last_row_id']}"
-        self._keep_checksums(fresh)
-        if not changed.rows:
-            return self._appended(is_new)
+        last_row_id, earlier_rows = memo["last_row_id"], self.tracking.rows
+        fresh = script.gather("checksums", checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}"))
+        changed = stream_checksums.unequal(script, fresh, stored)
+        new_rows = select([*self.columns, RANGE_ID, f"1 AS {SIGN}"], self._rows, f"_row_id > {last_row_id}")
+        added = script.table("new checksums", checksums(f"({new_rows})", self._hashed))
+        memo["is_quiet"] = not changed.count and not added.rows
+        if memo["is_quiet"]:
+            return None
+        both = f"({union_all(select(['*'], part) for part in (fresh, added.name))})"
+        memo["is_quiet"] = is_reload = bool(changed.count) and self._adds_up("checksum", both)
+        if is_reload and memo.get("has_image"):
+            # The same rows in other places. The stored ranges still describe the image.
+            return None
+        stream_checksums.update(script, stored, fresh, changed, select(["*"], added.name), last_row_id)
+        self._note_end()
+        if is_reload:
+            return None
+        if not changed.count:
+            return self._appended(new_rows)
+        most = float("inf") if "incremental" in self._modes else max(_BULK_ROWS, _BULK_SHARE * earlier_rows)
         if memo.get("has_image"):
-            return self._compared(changed.name, is_new)
-        if any(consumer.progress.has_state for consumer in self.consumers):
+            return self._compared(changed, new_rows, last_row_id, most)
+        if changed.rows > most and self._sampled_change() > most:
+            return self._bulk()
+        if self._modes:
             self._take_image()
         return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
 
+    @cached_property
     def _rows(self) -> str:
-        """The source's captured columns and row ids. Renaming uncovers the row id from a column named rowid."""
-        names = [name for name, _ in self.session.inspector.describe(f"SELECT * FROM {self.relation}")]
-        places = {fold(name): place for place, name in enumerate(names)}
-        items = [f"s{places[fold(name)]} AS c{place}" for place, (name, _) in enumerate(self.tracking.columns)]
-        renamed = f"{self.relation} AS source({listed(f's{place}' for place in range(len(names)))})"
-        return f"({select([*items, 'rowid AS _row_id', f'rowid // {_RANGE_ROWS} AS _range_id'], renamed)})"
+        return f"({select(['*', f'_row_id >> {RANGE_BITS} AS {RANGE_ID}'], self.with_row_ids())})"
 
-    def _checksums(self, last_row_id: int) -> str:
-        hashed = row_hash(((c.name, c.type) for c in self.columns), collated=bool(self.tracking.collations))
-        items = ["_range_id AS range_id", f"_row_id > {last_row_id} AS is_new", "count(*) AS row_count"]
-        items += [f"sum({hashed}) AS checksum", "max(_row_id) AS last_row_id"]
-        return self.script.table("checksums", select(items, self._rows(), group_by=["ALL"])).name
+    @cached_property
+    def _hashed(self) -> str:
+        return row_hash(((c.name, c.type) for c in self.columns), collated=bool(self.tracking.collations))
 
-    def _keep_checksums(self, fresh: str) -> None:
-        merged = select(
-            ["range_id", "sum(row_count) AS row_count", "sum(checksum) AS checksum"], fresh, group_by=["ALL"]
-        )
-        self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('checksums')} AS {merged}")
-        ((self.tracking.rows, self.tracking.memo["last_row_id"]),) = self.session.fetch(
-            f"SELECT coalesce(sum(row_count), 0), coalesce(max(last_row_id), -1) FROM {fresh}"
-        )
+    @property
+    def _modes(self) -> set[str]:
+        """The refresh modes of the consumers that can use a change."""
+        return {c.definition.config.refresh_mode for c in self.consumers if c.progress.mode != "full"} - {"full"}
 
+    @property
     def _wants_image_from_start(self) -> bool:
-        modes = {c.definition.config.refresh_mode for c in self.consumers if c.progress.mode != "full"} - {"full"}
-        return "incremental" in modes or (bool(modes) and self.tracking.rows <= _SMALL_TABLE_ROWS)
+        return "incremental" in self._modes or (bool(self._modes) and self.tracking.rows <= _SMALL_TABLE_ROWS)
+
+    def _is_still_quiet(self) -> bool:
+        """One checksum of the whole table takes half the time of one for each range."""
+        last_row_id = self.tracking.memo["last_row_id"]
+        return self._adds_up(self._hashed, self._rows, f"coalesce(max(_row_id), -1) = {last_row_id}")
+
+    def _adds_up(self, checksum: str, relation: str, *tests: str) -> bool:
+        """Whether the table holds the same rows as before, in whatever order."""
+        same = f"sum({checksum}) IS NOT DISTINCT FROM ({select(['sum(checksum)'], self.internal('checksums'))})"
+        return all(self.session.fetch(select([same, *tests], relation))[0])
+
+    def _note_end(self) -> None:
+        last_range = self.session.inspector.value(
+            f"SELECT coalesce(max({RANGE_ID}), 0) FROM {self.internal('checksums')}"
+        )
+        items = [f"(SELECT count(*) FROM {self.relation})", "coalesce(max(_row_id), -1)"]
+        ((self.tracking.rows, self.tracking.memo["last_row_id"]),) = self.session.fetch(
+            select(items, self._rows, f"_row_id >= {last_range << RANGE_BITS}")
+        )
 
     def _take_image(self) -> None:
-        image = select([*self.columns, "_range_id"], self._rows())
+        image = select([*self.columns, RANGE_ID], self._rows)
         self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('image')} AS {image}")
         self.tracking.memo["has_image"] = True
 
-    def _appended(self, is_new: str) -> SourceDelta:
-        new = self.script.table("appended", select([*self.columns, "_range_id", f"1 AS {SIGN}"], self._rows(), is_new))
+    def _appended(self, new_rows: str) -> SourceDelta:
+        new = self.script.table("appended", new_rows)
         if self.tracking.memo.get("has_image"):
             self.session.execute(f"INSERT INTO {self.internal('image')} SELECT * EXCLUDE ({SIGN}) FROM {new.name}")
         return SourceDelta(self.stored(new.name), new.rows, inserts_only=True)
 
-    def _compared(self, changed: str, is_new: str) -> Change:
-        image, in_changed = self.internal("image"), f"_range_id IN (SELECT range_id FROM {changed})"
-        parts = [
-            select([*self.columns, "_range_id"], self._rows(), w) for w in (is_new, f"NOT {is_new} AND {in_changed}")
-        ]
-        now = self.script.table("rows now", union_all(parts)).name
-        before = self.script.view("rows before", select(["*"], image, in_changed))
-        differing = self.session.dialect.difference(self.script, now, before, self.columns, float("inf"))
-        change = self.netted(differing) if differing else None
-        self.session.execute(f"DELETE FROM {image} WHERE {in_changed}")
-        self.session.execute(f"INSERT INTO {image} SELECT * FROM {now}")
+    def _compared(self, changed: Ranges, new_rows: str, last_row_id: int, most: float) -> Change:
+        script, dialect, image = self.script, self.session.dialect, self.internal("image")
+        placed = (*self.columns, _RANGE)
+        old_rows = f"_row_id <= {last_row_id} AND {changed.spans(script)} AND {changed.condition}"
+        many = max(_BULK_ROWS, _BULK_SHARE * self.tracking.rows)
+        keep = script.gather if changed.rows <= many else script.view
+        now = keep("rows now", select(placed, self._rows, old_rows))
+        before = keep("rows before", select(placed, image, changed.condition))
+        if differing := dialect.difference(script, now, before, placed, many):
+            moved = script.table("moved rows", union_all([select(["*"], differing), new_rows]))
+            script.facts[image] = Facts(self.tracking.rows, order=(RANGE_ID,))
+            dialect.apply(script, image, {c.name: c for c in placed}, Delta(moved.name, rows=moved.rows), collated=True)
+            return self.netted(moved.name)
+        # Many rows left their places, but a reload or a vacuum may only have moved them.
+        if not (differing := dialect.difference(script, self._rows, image, self.columns, most)):
+            return self._bulk()
+        change = self.netted(differing)
+        self._take_image()
         return change
+
+    @cached_property
+    def _sample(self) -> str:
+        """A table of some of the rows' hashes, chosen by value."""
+        hashes = f"({select([f'{self._hashed} AS _hash'], self._rows)})"
+        return self.script.gather("sample", select(["_hash"], hashes, f"_hash & {_SAMPLING - 1} = 0"))
+
+    def _keep_sample(self) -> None:
+        self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('sample')} AS FROM {self._sample}")
+
+    def _sampled_change(self) -> int:
+        """Without an image, tells rows that changed from rows that only moved. An update counts twice."""
+        gone = f"FROM {self.internal('sample')} EXCEPT ALL FROM {self._sample}"
+        return 2 * _SAMPLING * self.session.inspector.value(f"SELECT count(*) FROM ({gone})")
+
+    def _bulk(self) -> Unknown:
+        """While changes are this large, an image is not worth its upkeep."""
+        if self.tracking.memo.pop("has_image", False):
+            self.session.execute(f"DROP TABLE {self.internal('image')}")
+        self._keep_sample()
+        return Unknown(f"a large share of {self.source} changed", bulk=True)

@@ -7,11 +7,14 @@ from collections.abc import Mapping
 
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.rules.changes import Delta, Probe
-from dynamic_tables.rules.script import Script
+from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
 
 class Dialect(ABC):
+    joins_prune = False
+    """Whether a join on one key reads as little of its larger input as a probe would."""
+
     def stored_type(self, type_: str) -> str:
         """The type of the column that CREATE TABLE AS makes for a value."""
         return type_
@@ -37,12 +40,23 @@ class Dialect(ABC):
     def wide_sum(self, value: str) -> str:
         """An exact sum of BIGINTs that does not overflow."""
 
+    def clustered(self, query: str, keys: Columns) -> str:
+        """The query, in an order that lets a probe on those keys skip most of its rows."""
+        return query
+
     @abstractmethod
     def create_state(self, script: Script, table: str, query: str) -> None: ...
 
     @abstractmethod
     def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
         """Swaps the rows that match `touched`, or all rows, for those of the relation `fresh`."""
+
+    def take_state(self, script: Script, table: str, touched: Probe | None) -> str:
+        """The first half of `replace_state`: a copy of the rows to replace, which may be gone until `put_state`."""
+        return script.gather("state before", select(["*"], table, self.matches(touched) if touched else ""))
+
+    def put_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
+        self.replace_state(script, table, touched, fresh)
 
     @abstractmethod
     def apply(

@@ -10,7 +10,7 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.base import Session
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.plan import Plan
-from dynamic_tables.refresh import cost
+from dynamic_tables.refresh.cost import CostModel, Workload
 from dynamic_tables.refresh.target import Target, Written
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN, SourceDelta
@@ -19,6 +19,7 @@ from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, cast, listed
 
 _NETTED_ROWS = 100_000
+_BULK_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class TableRefresh:
         self._program = Program(plan, record.id, Script(session), feed.rows)
         self.target = Target(record, self._program)
         self._is_maintained = plan.mode != "full" and self._config.refresh_mode != "full"
+        self._costs = CostModel(self._progress.costs)
+        self._sizes: dict[Source, int] = {}
         self.action = "capture"
         """What it was doing, should it fail."""
 
@@ -47,6 +50,7 @@ class TableRefresh:
         readings = {
             source: self._feed.read(self._record, source, list(names)) for source, names in self._plan.sources.items()
         }
+        self._sizes = {source: reading.total_rows for source, reading in readings.items()}
         clock = self._clock()
         started = time.perf_counter()
         result = self._rebuild(rebuild) if rebuild else self._catch_up(readings, clock != progress.clock)
@@ -92,47 +96,49 @@ class TableRefresh:
             return self._rebuild(
                 Rebuild("; ".join(self._plan.reasons) if is_by_plan else "refresh_mode is full", bulk=bulk)
             )
-        if unknown or not self._progress.has_state:
-            return self._rebuild(Rebuild(unknown[0].reason if unknown else "it had no state yet", bulk=bulk))
+        if unknown:
+            return self._rebuild(Rebuild(unknown[0].reason, bulk=bulk))
 
-        shares = [
-            change.count / max(readings[source].total_rows, change.count, 1) for source, change in changes.items()
-        ]
-        work = cost.Workload(sum(change.count for change in changes.values()), max(shares, default=0.0))
-        choice = cost.choose(self._progress.costs, work)
-        if choice.rebuild and self._config.refresh_mode == "auto":
-            result = self._rebuild(Rebuild(choice.reason, bulk=work.share > 0.25))
+        shares = [change.count / max(self._sizes[source], change.count, 1) for source, change in changes.items()]
+        work = Workload(sum(c.count for c in changes.values()), sum(self._sizes.values()), max(shares, default=0.0))
+        choice, is_auto = self._costs.choose(work), self._config.refresh_mode == "auto"
+        if choice.rebuild and is_auto:
+            started = time.perf_counter()
+            result = self._rebuild(Rebuild(choice.reason, bulk=work.share > _BULK_SHARE))
+            self._costs.avoided(work, time.perf_counter() - started)
+        elif not self._progress.has_state:
+            return self._rebuild(Rebuild("it had no state yet"))
         else:
             causes = [f"{change.count:,} changed rows in {source}" for source, change in changes.items()]
             causes += ["the clock moved"] * clock_moved + [f"recomputed one part: {r}" for r in self._plan.reasons]
-            result = self._merge(
-                changes, work, "; ".join(causes + [choice.reason] * (self._config.refresh_mode == "auto"))
-            )
+            result = self._merge(changes, work, "; ".join(causes + [choice.reason] * is_auto))
         return replace(result, estimated_seconds=choice.seconds)
 
     def _nets_to_nothing(self, source: Source, change: SourceDelta) -> bool:
         """As when only other tables' columns changed, or a row came and went."""
-        if change.inserts_only or change.count % 2 or change.count > _NETTED_ROWS:
-            return False
         script, types = self._program.script, self._plan.sources[source]
+        if change.inserts_only or change.is_net_over(types) or change.count % 2 or change.count > _NETTED_ROWS:
+            return False
         columns = {name: Column(f"read_{place}", type_) for place, (name, type_) in enumerate(types.items())}
         items = [f"{change.rows.column(name)} AS {column}" for name, column in columns.items()]
         signed = script.view("read columns", select([*items, SIGN], change.rows.relation))
         return self._session.dialect.nets_to_nothing(script, signed, tuple(columns.values()))
 
-    def _merge(self, changes: dict[Source, SourceDelta], work: cost.Workload, reason: str) -> RefreshResult:
+    def _merge(self, changes: dict[Source, SourceDelta], work: Workload, reason: str) -> RefreshResult:
         self.action = "incremental"
         started = time.perf_counter()
-        written = self.target.merge(self._program.propagate(changes))
+        written = self.target.merge(self._program.propagate(changes, self._sizes))
         self._feed.publish(self._record, written.change)
-        cost.learn(self._progress.costs, work, time.perf_counter() - started)
+        self._costs.merged(work, time.perf_counter() - started)
         return self._result("incremental", reason, written)
 
     def _rebuild(self, rebuild: Rebuild) -> RefreshResult:
         progress = self._progress
         started = time.perf_counter()
         redefined = progress.pending is not None
-        by_plan = self._is_maintained and not rebuild.as_written
+        # State that one bulk change after another replaces is never read.
+        is_wasted = rebuild.bulk and self._costs.was_bulk and self._config.refresh_mode == "auto"
+        by_plan = self._is_maintained and not rebuild.as_written and not is_wasted
         self.action = "full" if by_plan else "as written"
         if redefined or (progress.has_state and not by_plan):
             self._session.drop_internal(f"state_{self._record.id}_")
@@ -142,7 +148,7 @@ class TableRefresh:
         written = self.target.rebuild(query, diffed, keep_definition=same_columns and not redefined, bulk=rebuild.bulk)
         progress.pending, progress.filled, progress.has_state = None, True, by_plan
         self._feed.publish(self._record, written.change)
-        cost.learn(progress.costs, None, time.perf_counter() - started)
+        self._costs.rebuilt(sum(self._sizes.values()), time.perf_counter() - started, rebuild.bulk)
         return self._result("full", rebuild.reason, written)
 
     def _has_same_columns(self) -> bool:

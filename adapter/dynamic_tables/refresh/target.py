@@ -9,18 +9,19 @@ from dynamic_tables.capture.feed import Change, Unknown
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import fold, quote, slug
-from dynamic_tables.plan.operators import Equality
+from dynamic_tables.plan.operators import Aggregate, Equality
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.rule import Stateful
-from dynamic_tables.rules.script import Rehearsal, select, union_all
+from dynamic_tables.rules.script import Facts, Rehearsal, select, union_all
 from dynamic_tables.storage.clustering import clustering
 from dynamic_tables.storage.columns import column_named
 from dynamic_tables.storage.frozen import Frozen, is_not_true, is_true
-from dynamic_tables.storage.idle_state import ExpiringState, expiring_keys
+from dynamic_tables.storage.idle_state import ExpiringState, expiring_keys, visible_keys
 from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
 
 _ALWAYS_DIFFED_ROWS = 100_000
+_PATCHED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Written:
     change: Change = None
     inserted: int = 0
     deleted: int = 0
+    net: Delta | None = None
 
 
 class Target:
@@ -81,9 +83,13 @@ class Target:
         unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
         if not (net := self._program.settle("result net", columns, unsettled)):
             return Written()
+        return self._apply(net)
+
+    def _apply(self, net: Delta) -> Written:
         if self._config.cold_after and not net.inserts_only and not isinstance(self._script, Rehearsal):
             self._reach_partitions_of(net)
         dialect, table = self._session.dialect, self._keeper.table
+        self._script.facts[table] = Facts(self._progress.rows, self.order, self._is_distinct)
         inserted, self._deleted = dialect.apply(self._script, table, self.columns, net, self._plan.collated)
         self._progress.rows += inserted - self._deleted
         return Written(self._for_consumers(net, self._deleted), inserted, self._deleted)
@@ -106,6 +112,8 @@ class Target:
         net = self.difference(fresh.name, self._record.name.sql, most)
         if net and not net.change:
             return net
+        if net and net.net and self._is_worth_patching(net.inserted + net.deleted, keep_definition):
+            return self._apply(net.net)
         everything = self._overwrite(select(["*"], fresh.name), keep_definition, bulk=not net)
         return net or everything
 
@@ -120,7 +128,7 @@ class Target:
         if not net or not net.rows:
             return Written()
         (deleted,) = script.row(select(["count(*)"], net.relation, f"{SIGN} < 0")) or (0,)
-        return Written(self._for_consumers(net, deleted), net.rows - deleted, deleted)
+        return Written(self._for_consumers(net, deleted), net.rows - deleted, deleted, net)
 
     def tend(self, worked: bool) -> None:
         ttl = self._config.state_ttl
@@ -151,8 +159,20 @@ class Target:
         return [(name, output.type) for name, output in zip(self._plan.names, self._plan.outputs, strict=True)]
 
     @property
+    def _is_distinct(self) -> bool:
+        """Whether it shows every key of its last GROUP BY, and holds them in their own types."""
+        node, shown = visible_keys(self._plan) or (None, {})
+        has_keys = isinstance(node, Aggregate) and len(shown) == len(node.keys)
+        return has_keys and not self._record.definition.columns_ddl and not self.frozen
+
+    @property
     def _items(self) -> list[str]:
         return [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
+
+    def _is_worth_patching(self, differing: int, keep_definition: bool) -> bool:
+        is_large = self._progress.rows > _ALWAYS_DIFFED_ROWS
+        is_plain = keep_definition and not (self.needs_layout or self._config.cold_after or self._config.indexes)
+        return is_large and is_plain and differing < _PATCHED_SHARE * self._progress.rows
 
     def _overwrite(self, query: str, keep_definition: bool, bulk: bool = False) -> Written:
         # While most rows change on every refresh, an order that nobody asked for is not worth its sort.
@@ -173,7 +193,7 @@ class Target:
     def _for_consumers(self, net: Delta, deleted: int) -> SourceDelta:
         relation = f"({self._script.complete(select(['*'], net.relation))}) AS published"
         names = {name: column.name for name, column in self.columns.items()}
-        return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted)
+        return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted, is_net=True)
 
     def _keeps_frozen_rows(self) -> bool:
         """They outlast any rebuild but one for new SQL or new columns."""

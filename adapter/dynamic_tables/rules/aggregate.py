@@ -20,6 +20,10 @@ _DRIFT = "a group has fewer rows than were deleted from it"
 class RunningTotalsRule(Stateful[op.Aggregate]):
     hint = "totals"
 
+    @property
+    def keys(self) -> op.Columns:
+        return self.node.keys
+
     @cached_property
     def _parts(self) -> dict[Column, tuple[list[Total], str]]:
         return {binding.column: totals_of(binding, self.dialect) for binding in self.node.computed}
@@ -55,13 +59,13 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
         if not change or not (batch := script.table("batch totals", self._partials(change.relation, SIGN))).rows:
             return None
         touched = same_keys(batch.name, node.keys)
-        before = script.table("totals before", select(self._stored, self.restricted(self.state, touched))).name
+        before = self.dialect.take_state(script, self.state, touched)
         after = self._merged(before, batch.name, change.inserts_only)
-        self.dialect.replace_state(script, self.state, touched, after)
+        self.dialect.put_state(script, self.state, touched, after)
         signed = [
             select([*node.columns, f"{sign} AS {SIGN}"], self.output(rows)) for sign, rows in ((1, after), (-1, before))
         ]
-        return self.program.settle("group changes", node.columns, Delta(script.view("both times", union_all(signed))))
+        return Delta(script.view("group changes", union_all(signed)))
 
     def _partials(self, relation: str, *more_keys: str) -> str:
         keys = [*self.node.keys, *more_keys]

@@ -61,3 +61,8 @@ class SourceDelta:
     rows: SourceRows
     count: int
     inserts_only: bool = False
+    is_net: bool = False
+    """No two of its rows cancel."""
+
+    def is_net_over(self, names: Iterable[str]) -> bool:
+        return self.is_net and self.rows.columns is not None and self.rows.columns.keys() <= set(names)

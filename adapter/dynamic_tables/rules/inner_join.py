@@ -1,28 +1,37 @@
-"""d(A join B) = dA join B + A join dB - dA join dB. Neither input is copied."""
+"""d(A join B) = dA join B + (A - dA) join dB. Neither input is copied."""
 
 from __future__ import annotations
 
 from dynamic_tables.rules.changes import SIGN, Delta
 from dynamic_tables.rules.join import JoinRule
-from dynamic_tables.rules.script import union_all
+from dynamic_tables.rules.script import select, union_all
 
 
 class InnerJoinRule(JoinRule):
     def delta(self) -> Delta | None:
-        left, right = map(self.program.settled, self.node.inputs)
+        node, script = self.node, self.script
+        is_one_sided = not all(map(self.program.delta, node.inputs))
+        left = self.change_of(node.left, node.right, read_once=is_one_sided and self.joins_directly(node.right))
+        right = self.change_of(node.right, node.left, read_once=is_one_sided and self.joins_directly(node.left))
         terms = []
         if left:
-            terms.append(self.joined(left.relation, self.right_partners(left.relation), [f"l.{SIGN}"]))
+            terms.append(self.joined(left.relation, self.partners(node.right, left.relation), [f"l.{SIGN}"]))
         if right:
-            terms.append(self.joined(self.left_partners(right.relation), right.relation, [f"r.{SIGN}"]))
-        if left and right:
-            terms.append(self.joined(left.relation, right.relation, [f"-l.{SIGN} * r.{SIGN} AS {SIGN}"]))
+            terms.append(self._with_earlier_left(left, right))
         if not terms:
             return None
-        relation = self.script.view("join changes", union_all(terms))
+        relation = script.view("join changes", union_all(terms))
         inserts_only = all(change.inserts_only for change in (left, right) if change)
         if left and right:
             # The terms pair rows that never existed together. Those must cancel before any expression sees them.
-            net = self.program.settle("join changes", self.node.columns, Delta(relation))
+            net = self.program.settle("join changes", node.columns, Delta(relation))
             return net and Delta(net.relation, inserts_only, net.rows)
         return Delta(relation, inserts_only)
+
+    def _with_earlier_left(self, left: Delta | None, right: Delta) -> str:
+        columns, now = self.node.left.columns, self.partners(self.node.left, right.relation)
+        if not left:
+            return self.joined(now, right.relation, [f"r.{SIGN}"])
+        undone = [select([*columns, f"1 AS {SIGN}"], now), select([*columns, f"-{SIGN} AS {SIGN}"], left.relation)]
+        earlier = self.script.view("left before", union_all(undone))
+        return self.joined(earlier, right.relation, [f"l.{SIGN} * r.{SIGN} AS {SIGN}"])

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dynamic_tables.plan import operators as op
-from dynamic_tables.rules.changes import Probe, probe
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe
 from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import Column, all_of
+
+# Netting fewer rows than this takes little longer than any statement.
+LARGE_CHANGE_ROWS = 5_000
 
 
 class JoinRule(Rule[op.Join]):
@@ -33,6 +36,34 @@ class JoinRule(Rule[op.Join]):
     def right_partners(self, left_rows: str) -> str:
         return self.program.rows(self.node.right, probe(left_rows, (key.flipped for key in self.node.keys)))
 
+    def partners(self, side: op.Operator, other_rows: str) -> str:
+        """For an inner join with `other_rows`: a relation that has at least their partners."""
+        if self.joins_directly(side):
+            return self.program.rows(side)
+        return self.left_partners(other_rows) if side is self.node.left else self.right_partners(other_rows)
+
+    def change_of(self, side: op.Operator, other: op.Operator, read_once: bool = False) -> Delta | None:
+        """An input's change, netted if that may spare many look-ups. A row of the larger input has few partners."""
+        program = self.program
+        change, extent = program.delta(side), program.extents[side]
+        is_larger = (
+            self.dialect.joins_prune and bool(self.node.keys) and extent.rows >= max(program.extents[other].rows, 1)
+        )
+        if not change or change.rows is not None:
+            return change
+        if not is_larger or (extent.changed_rows < LARGE_CHANGE_ROWS and not (extent.has_join and read_once)):
+            return program.settled(side)
+        if read_once or not extent.has_join:
+            return change
+        table = self.script.table("joined changes", select([*side.columns, SIGN], change.relation))
+        return Delta(table.name, change.inserts_only) if table.rows else None
+
+    def joins_directly(self, side: op.Operator) -> bool:
+        while isinstance(side, op.Filter | op.Project):
+            side = side.input
+        has_one_key = len(self.node.keys) == len(self.node.conditions) == 1
+        return self.dialect.joins_prune and has_one_key and (isinstance(side, op.Scan) or side.stateful)
+
     def rows(self, wanted: Probe | None) -> str:
         node, program = self.node, self.program
         keys = wanted.keys if wanted else ()
@@ -43,10 +74,11 @@ class JoinRule(Rule[op.Join]):
             on_right = [k for k in on_right if node.kind == "left" and isinstance(k.left, Column) and not k.null_safe]
         if wanted and len(on_right) > len(on_left):
             right = self._gathered(node.right, probe(wanted.relation, on_right))
-            query, applied = self.joined(self.left_partners(right), right, kind="inner"), on_right
+            query, applied = self.joined(self.partners(node.left, right), right, kind="inner"), on_right
         elif wanted and on_left:
             left = self._gathered(node.left, probe(wanted.relation, on_left))
-            query, applied = self.joined(left, self.right_partners(left)), on_left
+            right = self.partners(node.right, left) if node.kind == "inner" else self.right_partners(left)
+            query, applied = self.joined(left, right), on_left
         else:
             query, applied = self.joined(program.rows(node.left), program.rows(node.right)), []
         relation = self.script.view(self.hint, query)

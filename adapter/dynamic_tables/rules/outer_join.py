@@ -6,15 +6,15 @@ No state is kept: B' is rebuilt from B and dB, for the keys at hand.
 
 from __future__ import annotations
 
-from dynamic_tables.rules.changes import SIGN, Delta
-from dynamic_tables.rules.join import JoinRule
+from dynamic_tables.rules.changes import SIGN, Delta, probe
+from dynamic_tables.rules.join import LARGE_CHANGE_ROWS, JoinRule
 from dynamic_tables.rules.script import select, union_all
 
 
 class OuterJoinRule(JoinRule):
     def delta(self) -> Delta | None:
         node, script, program = self.node, self.script, self.program
-        left, right = map(program.settled, node.inputs)
+        left, right = self.change_of(node.left, node.right), self.change_of(node.right, node.left)
         if not right:
             if not left:
                 return None
@@ -23,7 +23,8 @@ class OuterJoinRule(JoinRule):
 
         columns = node.left.columns
         candidates = f"{self.left_partners(right.relation)} AS l"
-        touched = script.table("touched rows", select(columns, candidates, self.exists(right.relation)))
+        matching = self.exists(right.relation) if len(node.keys) < len(node.conditions) else ""
+        touched = script.table("touched rows", select(columns, candidates, matching))
         if not touched.rows and not left:
             return None
         undone = [select([*columns, f"-1 AS {SIGN}"], touched.name)]
@@ -35,7 +36,12 @@ class OuterJoinRule(JoinRule):
         partners = script.gather("partners", select(node.right.columns, self.right_partners(asking)))
         terms = [self.joined(touched.name, partners, [f"1 AS {SIGN}"])]
         if earlier:
-            terms.append(
-                self.joined(earlier.relation, program.before(node.right.columns, partners, right), [f"l.{SIGN}"])
-            )
+            before = program.before(node.right.columns, partners, self._relevant(right, asking))
+            terms.append(self.joined(earlier.relation, before, [f"l.{SIGN}"]))
         return program.settle("join changes", node.columns, Delta(script.view("both times", union_all(terms))))
+
+    def _relevant(self, right: Delta, left_rows: str) -> Delta:
+        """Of a large change on the right, the part that those left rows can match."""
+        if right.rows is not None and right.rows < LARGE_CHANGE_ROWS:
+            return right
+        return Delta(self.restricted(right.relation, probe(left_rows, (key.flipped for key in self.node.keys))))

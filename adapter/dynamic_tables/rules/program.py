@@ -10,6 +10,7 @@ from dynamic_tables.plan.operators import Columns, Operator, Source, is_single_r
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.rules.aggregate import RunningTotalsRule
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
+from dynamic_tables.rules.extents import Extent, extents
 from dynamic_tables.rules.inner_join import InnerJoinRule
 from dynamic_tables.rules.outer_join import OuterJoinRule
 from dynamic_tables.rules.recompute import ClockRule, GroupsRule, OpaqueRule, WindowRule
@@ -64,6 +65,7 @@ class Program:
         self.collated = plan.collated
         self.source_rows = source_rows
         self.source_changes: Mapping[Source, SourceDelta] = {}
+        self.extents: Mapping[Operator, Extent] = {}
         self.rules = {node: _rule_for(node)(node, self) for node in plan.operators}
         self._states = state_names(plan, table_id)
         self._all_rows: dict[Operator, str] = {}
@@ -75,9 +77,12 @@ class Program:
             rule.build()
         return self.rows(self.plan.root)
 
-    def propagate(self, changes: Mapping[Source, SourceDelta]) -> Delta | None:
+    def propagate(
+        self, changes: Mapping[Source, SourceDelta], sizes: Mapping[Source, int] | None = None
+    ) -> Delta | None:
         """Brings every state table up to date, and returns the change of the plan's rows."""
         self.source_changes = changes
+        self.extents = extents(self.plan, changes, sizes or {})
         counts = readers(self.plan.root)
         for node, rule in self.rules.items():
             self._deltas[node] = rule.delta()

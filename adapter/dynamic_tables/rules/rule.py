@@ -73,12 +73,18 @@ class Stateful(Rule[N]):
     def state(self) -> str:
         return self.program.state_table(self.node)
 
+    @property
+    def keys(self) -> Columns:
+        """The columns by which the state is looked up."""
+        return ()
+
     @abstractmethod
     def compute(self, wanted: Probe | None) -> str:
         """The query for the state's rows, from the inputs."""
 
     def build(self) -> None:
-        self.dialect.create_state(self.script, self.state, self.script.complete(self.compute(None)))
+        query = self.dialect.clustered(self.compute(None), self.keys)
+        self.dialect.create_state(self.script, self.state, self.script.complete(query))
 
     def output(self, state: str) -> str:
         """A relation of the operator's rows, given one of the state's."""
@@ -101,10 +107,6 @@ class AffectedKeys(Stateful[N]):
 
     The stored rows are retracted, not computed again: ties and float rounding need not repeat.
     """
-
-    @property
-    def keys(self) -> Columns:
-        return ()
 
     def delta(self) -> Delta | None:
         change = self.program.settled(self.node.input)

@@ -24,7 +24,8 @@ class ScanRule(Rule[op.Scan]):
         if not change:
             return None
         query = select([*self._items(change.rows), SIGN], change.rows.relation)
-        return Delta(self.script.view(f"{self.hint} changes", query), change.inserts_only)
+        rows = change.count if change.is_net_over(self.node.names) else None
+        return Delta(self.script.view(f"{self.hint} changes", query), change.inserts_only, rows)
 
     def _items(self, rows: SourceRows) -> list[str]:
         return [

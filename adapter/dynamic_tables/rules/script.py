@@ -24,6 +24,16 @@ class Table:
     rows: int
 
 
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a stored table, which lets a dialect find rows in it faster."""
+
+    rows: int | None = None
+    order: tuple[str, ...] = ()
+    distinct: bool = False
+    """No two of its rows are identical."""
+
+
 def select(items: Iterable[object], source: str, where: object = "", group_by: Iterable[object] = ()) -> str:
     """A formatted SELECT. One with no items still has its rows."""
     texts = [str(item) for item in items] or ["1 AS _row"]
@@ -41,6 +51,7 @@ def union_all(queries: Iterable[str]) -> str:
 class Script:
     def __init__(self, session: Session, numbers: Iterator[int] | None = None) -> None:
         self.session = session
+        self.facts: dict[str, Facts] = {}
         self._numbers = numbers or session.step_numbers
         self._views: dict[str, tuple[int, str]] = {}
 

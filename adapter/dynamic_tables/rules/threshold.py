@@ -41,7 +41,10 @@ class ThresholdRule(OuterJoinRule):
         sides = equality(Op("=", test.args), node.left.offered, node.right.offered)
         if not sides or not all(equal_means_same(c.type, collated=True) or is_float(c.type) for c in test.uses):
             return ""
-        if self.script.row(f"SELECT count({sides.right}) FROM {moved.relation}") not in (None, (2,)):
+        if self.script.row(f"SELECT count(*) FROM {moved.relation} WHERE {sides.right} = {sides.right}") not in (
+            None,
+            (2,),
+        ):
             return ""
         low, high = (f"(SELECT {end}({sides.right}) FROM {moved.relation})" for end in ("min", "max"))
         return f"{sides.left} >= {low} AND {sides.left} <= {high} AND "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from dynamic_tables.plan import operators as op
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.rule import Stateful
@@ -17,8 +19,9 @@ class TopKRule(Stateful[op.TopK]):
 
     def delta(self) -> Delta | None:
         columns, script = self.node.columns, self.script
-        change = self.program.narrowed(self.node.input, columns)
-        if not change:
+        if not self._reaches_top(self.program.delta(self.node.input)):
+            return None
+        if not (change := self.program.narrowed(self.node.input, columns)):
             return None
         kept = self.state
         if not change.inserts_only:
@@ -35,6 +38,15 @@ class TopKRule(Stateful[op.TopK]):
         fresh = self._top(script.view("candidates", union_all(arms)), SIGN)
         return self.replace(None, script.table(self.hint, fresh).name)
 
-    def _top(self, relation: str, *ties: str) -> str:
-        order = listed([*self.node.order, *ties])
-        return select(self.node.columns, relation) + (order and f"\nORDER BY {order}") + f"\nLIMIT {self.node.limit}"
+    def _reaches_top(self, change: Delta | None) -> bool:
+        """Most changes rank below every stored row. The deletion of a stored row ranks just before it."""
+        if not change:
+            return False
+        columns, script = self.node.columns, self.script
+        arms = [select([*columns, f"0 AS {SIGN}"], self.state), select([*columns, SIGN], change.relation)]
+        best = script.view("best", self._top(script.view("candidates", union_all(arms)), SIGN, carried=[SIGN]))
+        return script.row(select(["count(*)"], best, f"{SIGN} <> 0")) != (0,)
+
+    def _top(self, relation: str, *ties: str, carried: Sequence[str] = ()) -> str:
+        order, items = listed([*self.node.order, *ties]), [*self.node.columns, *carried]
+        return select(items, relation) + (order and f"\nORDER BY {order}") + f"\nLIMIT {self.node.limit}"

@@ -74,7 +74,7 @@ def _extreme(function: str, value: Column) -> Total:
     name = f"{value}_{function}"
     kept, deleted, inserted = (f"{function}({name}) FILTER (WHERE {SIGN} {test} 0)" for test in (">=", "<", ">"))
     reaches = "<=" if function == "min" else ">="
-    stale = f"({deleted} {reaches} {kept} AND NOT coalesce({inserted} {reaches} {kept}, FALSE))"
+    stale = f"(({deleted} {reaches} {kept} OR {kept} <> {kept}) AND NOT coalesce({inserted} {reaches} {kept}, FALSE))"
     return Total(name, f"{function}({value})", kept, stale)
 
 

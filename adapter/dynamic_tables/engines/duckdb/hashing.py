@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from dynamic_tables.plan import types
-from dynamic_tables.syntax.expressions import listed
+from dynamic_tables.syntax.expressions import Column, listed
 
 
 def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
@@ -16,6 +16,11 @@ def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
         return [f"({value} = 0 AND signbit({value}))"]
     text = [f"encode(CAST({value} AS VARCHAR))"]
     return [*text, f"variant_typeof({value})"] if type_ == "VARIANT" else text
+
+
+def identity(columns: Iterable[Column], collated: bool) -> list[object]:
+    """What to group by, so that only identical rows fall together."""
+    return [part for column in columns for part in (column, *distinguishing(column.name, column.type, collated))]
 
 
 def row_hash(columns: Iterable[tuple[str, str]], collated: bool = True) -> str:
