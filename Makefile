@@ -1,14 +1,17 @@
 # Every target sets up what it needs, in .venv and .cache.
 PYTHON := .venv/bin/python
 SCALE ?= 10
+TRINO_TESTS ?= all
+unexport TRINO_TESTS
+export PYTHONPATH := adapter
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x $(PYTHON) || $$(command -v python3.11 || command -v python3) -m venv .venv
-	$(PYTHON) -m pip install --quiet --editable '.[dev]'
+	$(PYTHON) -m pip install --quiet --editable '.[dev,trino]'
 	touch $@
 
 demo: setup
@@ -24,3 +27,13 @@ lint: setup
 
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)
+
+# These install Trino from conda-forge, with micromamba, mamba or conda, unless TRINO_HOME names an installation.
+demo-trino: setup
+	$(PYTHON) -m benchmarks.trino.demo
+
+test-trino: setup
+	TRINO_TESTS=$(TRINO_TESTS) $(PYTHON) -m pytest -q integration_tests/trino
+
+bench-trino: setup
+	$(PYTHON) -m benchmarks.trino
