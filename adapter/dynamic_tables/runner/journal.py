@@ -62,11 +62,10 @@ class Journal:
                 if table.data_time and (not advances or advances[-1][1] != table.data_time):
                     advances.append((now, table.data_time))
 
-    def catch_up(self, tables: DynamicTables, graph: Graph) -> None:
-        """Reads what others did. Plans are read a few at a time, so that no refresh waits long for them."""
+    def read_plans(self, tables: DynamicTables, graph: Graph) -> None:
+        """A few at a time, so that no refresh waits long for them."""
         with self._lock:
             self._pages = pages = {name: self._pages.get(name) or Page() for name in graph.records}
-        self._read_history(tables, graph, [name for name in pages if pages[name].last_seen != _mark(graph, name)])
         stale = [name for name, record in graph.records.items() if pages[name].revision != record.entry.revision]
         deadline = time.monotonic() + _EXPLAINING_SECONDS
         while stale and time.monotonic() < deadline:
@@ -78,7 +77,9 @@ class Journal:
             pages[name].revision = graph.records[name].entry.revision
         self.is_behind = bool(stale)
 
-    def _read_history(self, tables: DynamicTables, graph: Graph, names: list[TableName]) -> None:
+    def read_history(self, tables: DynamicTables, graph: Graph) -> None:
+        """Of the tables that somebody else has refreshed."""
+        names = [n for n in graph.records if n not in self._pages or self._pages[n].last_seen != _mark(graph, n)]
         if not names:
             return
         found: dict[str, list[RefreshResult]] = {}
@@ -86,7 +87,7 @@ class Journal:
             found.setdefault(result.table, []).append(result)
         with self._lock:
             for name in names:
-                page = self._pages[name]
+                page = self._pages.setdefault(name, Page())
                 page.refreshes = deque(found.get(str(name), page.refreshes), _REFRESHES_KEPT)
                 page.last_seen = _mark(graph, name)
 

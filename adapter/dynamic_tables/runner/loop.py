@@ -43,6 +43,7 @@ class Runner:
         select: Select | None = None,
         journal: Journal | None = None,
         on_refresh: Callable[[RefreshResult], None] | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
         """Without a `location`, isolated tables are refreshed in this process."""
         self.board = Board(database)
@@ -50,7 +51,7 @@ class Runner:
         self.rounds = Rounds(database, location, self._report_progress)
         self._database, self._select, self._journal, self._on_refresh = database, select, journal, on_refresh
         self._can_isolate = location is not None
-        self._schedule = Schedule(self._can_isolate)
+        self._schedule = schedule or Schedule(self._can_isolate)
         self._quiet = Quiet(database)
         self._graph = Graph()
         self._standings: list[Standing] = []
@@ -64,15 +65,15 @@ class Runner:
         pause = 0.0
         while not self.stopping.wait(pause):
             try:
-                pause = self._turn()
+                pause = self.turn()
             except Busy:
                 pause = self._wait_for_others()
             except Exception as error:
                 pause = self._recover(error)
         self._sign_off()
 
-    def _turn(self) -> float:
-        """Returns how long to sleep."""
+    def turn(self) -> float:
+        """Does what is due, and returns how long to sleep."""
         database, now = self._database, time.time()
         agenda = self._agenda(now)
         if agenda.next_due <= now and (confirmed := self._quiet.confirm(agenda.scope, now)):
@@ -121,6 +122,8 @@ class Runner:
         if has_times or self._writes_seen != self._database.outside_writes:
             self._read(tables)
             self._publish()
+            if self._journal:
+                self._journal.read_history(tables, self._graph)
         self._looked_at = time.time()
 
     def _refresh_here(self, tables: DynamicTables, chosen: Round, scope: Scope) -> float:
@@ -168,8 +171,11 @@ class Runner:
         for error in outcome.failures.values():
             _log.error(error)
         if self._on_refresh:
-            for result in [*outcome.results, *failed.values()]:
-                self._on_refresh(result)
+            try:
+                for result in [*outcome.results, *failed.values()]:
+                    self._on_refresh(result)
+            except Exception:
+                _log.exception("The on_refresh callback failed.")
 
     def _tidy(self, tables: DynamicTables) -> None:
         records = self._graph.records
@@ -181,7 +187,7 @@ class Runner:
             self._read(tables)
             self._publish()
         if self._journal:
-            self._journal.catch_up(tables, self._graph)
+            self._journal.read_plans(tables, self._graph)
 
     def _read(self, tables: DynamicTables) -> None:
         earlier, now = self._graph, time.time()

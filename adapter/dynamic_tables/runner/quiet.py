@@ -20,16 +20,15 @@ class Quiet:
         self._database = database
         self._refreshed: dict[TableName, tuple[int, float]] = {}
         """The database's count of outside writes, and the time, at each table's last refresh."""
+        self._watched: tuple[Graph | None, set[TableName]] = None, set()
         self.times: dict[TableName, float] = {}
         """Data times that are later than the catalog's."""
 
     def refreshed(self, graph: Graph, results: Mapping[TableName, RefreshResult], now: float) -> None:
         for name, result in results.items():
-            for stale in [name, *(graph.children[name] if result.action != "no_change" else ())]:
-                self._refreshed.pop(stale, None)
-        for name in results:
-            if self._follows_files(graph, name):
-                self._refreshed[name] = self._database.outside_writes, now
+            for child in graph.children[name] if result.action != "no_change" else ():
+                self._refreshed.pop(child, None)
+        self._refreshed.update(dict.fromkeys(results, (self._database.outside_writes, now)))
 
     def confirm(self, scope: Scope, now: float) -> list[TableName]:
         """The tables that a round started at `now` would leave as they are. Their data times move on."""
@@ -39,6 +38,9 @@ class Quiet:
         quiet = {
             name for name, (seen, at) in self._refreshed.items() if seen == writes and now - at < HEARTBEAT_SECONDS
         }
+        if self._watched[0] is not graph:
+            self._watched = graph, {name for name in graph.records if self._follows_files(graph, name)}
+        quiet &= self._watched[1]
         confirmed = graph.in_order(
             frozenset().union(*(members for members in scope.reach.values() if members <= quiet))
         )

@@ -14,7 +14,7 @@ from dynamic_tables.runner.costs import Costs
 from dynamic_tables.runner.scope import Scope, Tables
 
 _SAFETY = 1.25
-# The most that others may add to a table's round, as a share of its lag.
+# The most that others may add to a round, as a share of the shortest lag.
 _SHARE_FOR_OTHERS = 0.2
 # For an `upstream` table with no target lag above or below it.
 _NOMINAL_LAG = 60.0
@@ -30,6 +30,8 @@ class Round:
     seconds: float
     due_at: float
     deadline: float
+    added_seconds: float = 0.0
+    """By tables that could have waited."""
 
 
 class Schedule:
@@ -75,6 +77,8 @@ class Agenda:
         self._checked, self._resting_until, self._isolated = checked, resting_until, isolated
         self._failing = frozenset(name for name, record in scope.graph.records.items() if record.progress.failures)
         self._lags = {name: scope.allowed_lags[name] or _NOMINAL_LAG for name in scope.reach}
+        self._shortest_lag = min(self._lags.values(), default=0.0)
+        self._room = self._shortest_lag * _SHARE_FOR_OTHERS
         self._periods = {lag: self._period(lag) for lag in set(self._lags.values())}
         self._due_at = {name: max(self._due_time(name), resting_until.get(name, 0.0)) for name in scope.reach}
         self.next_due = min(self._due_at.values(), default=float("inf"))
@@ -93,11 +97,14 @@ class Agenda:
             if self._resting_until.get(name, 0.0) <= now
         ]
         first, *others = self._grouped(soon)
-        limit = first.lag * _SHARE_FOR_OTHERS
-        quick = [each for each in others if each.seconds <= limit and not each.isolated]
-        slow = [each for each in others if each not in quick and each.due_at <= now]
-        slow.sort(key=lambda each: each.deadline)
-        return [each for each in (first, *quick) if each.due_at <= busy_until] + slow[:1]
+        quick, slow, room = [first] * (first.due_at <= busy_until), [], self._room
+        for each in sorted(others, key=lambda each: each.deadline):
+            if each.due_at <= busy_until and each.seconds <= room and not each.isolated:
+                quick.append(each)
+                room -= each.seconds + self._overhead
+            elif each.due_at <= now:
+                slow.append(each)
+        return quick + slow[:1]
 
     def _due_time(self, name: TableName) -> float:
         graph, checked = self.scope.graph, self._checked[name]
@@ -129,13 +136,15 @@ class Agenda:
 
     def _join(self, host: Round, guest: Round) -> bool:
         """A failure restarts its round, so a table that has been failing shares one only with its dependents."""
-        extra, limit = self._seconds(guest.members - host.members), host.lag * _SHARE_FOR_OTHERS
+        extra = self._seconds(guest.members - host.members)
         same_kind = (host.isolated, host.failing) == (guest.isolated, guest.failing)
-        fits = extra <= limit if guest.lag == host.lag else host.seconds + extra <= limit
+        # Among the tables with the shortest lag, splitting the small ones up would only add overhead.
+        added = 0.0 if guest.lag == self._shortest_lag else host.added_seconds + extra
+        fits = max(extra, added) <= self._room
         if not (guest.members <= host.members or (same_kind and fits)):
             return False
         host.members |= guest.members
-        host.seconds += extra
+        host.seconds, host.added_seconds = host.seconds + extra, added
         host.due_at, host.deadline = min(host.due_at, guest.due_at), min(host.deadline, guest.deadline)
         return True
 

@@ -6,6 +6,8 @@ from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.runner.graph import Graph
 
+START = 1e6
+
 
 def table(text):
     return TableName("shop", *("main", *split_name(text))[-2:])
@@ -15,7 +17,7 @@ def sketch(tables):
     return Graph(_record(name, **keys) for name, keys in tables.items())
 
 
-def _record(name, reads=(), tags=(), model=None, seconds=0.01, data_time=1000.0, progress=None, **config):
+def _record(name, reads=(), tags=(), model=None, seconds=0.01, data_time=START, progress=None, **config):
     refs = tuple(table(parent).sql for parent in reads)
     origin = Origin(f"model.shop.{name}", model or table(name).name, tags, refs)
     entry = Entry(table(name), Definition("select 1", parse_config(name, config), origin=origin))

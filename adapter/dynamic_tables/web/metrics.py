@@ -1,0 +1,62 @@
+"""Prometheus's text format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from dynamic_tables.runner.board import Board
+from dynamic_tables.runner.journal import Journal
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+Sample = tuple[Mapping[str, str], float | None]
+
+
+def metrics(board: Board, journal: Journal) -> str:
+    notice = board.notice
+    tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in notice.tables]
+    statuses = [(labels, table.status) for labels, table in tables]
+    totals = [(labels, journal.page(table.name).totals) for labels, table in tables]
+    families: dict[tuple[str, str], Iterable[Sample]] = {
+        ("dynamic_table_lag_seconds", "Age of the source snapshot that the table reflects."): (
+            (labels, status.lag_seconds) for labels, status in statuses
+        ),
+        ("dynamic_table_target_lag_seconds", "Its target lag, or the one that it takes from its neighbours."): (
+            (labels, table.allowed_lag) for labels, table in tables if table.scheduled
+        ),
+        ("dynamic_table_state", "1 for the state that the table is in."): (
+            (labels | {"state": state}, int(status.state == state))
+            for labels, status in statuses
+            for state in ("active", "suspended", "failing")
+        ),
+        ("dynamic_table_rows", "Rows in the table."): ((labels, status.rows) for labels, status in statuses),
+        ("dynamic_table_state_bytes", "Estimated size of its state and change logs."): (
+            (labels, status.state_bytes) for labels, status in statuses
+        ),
+        ("dynamic_table_refreshes_total", "Refreshes by this runner."): (
+            (labels | {"action": action}, counts[action])
+            for labels, counts in totals
+            for action in ("no_change", "incremental", "full", "failed")
+        ),
+        ("dynamic_table_refresh_seconds_total", "Time spent in them."): (
+            (labels, counts["microseconds"] / 1e6) for labels, counts in totals
+        ),
+        ("dynamic_table_changed_rows_total", "Rows that they inserted and deleted."): (
+            (labels | {"change": change}, counts[change])
+            for labels, counts in totals
+            for change in ("inserted", "deleted")
+        ),
+        ("dynamic_runner_healthy", "0 while an error keeps the runner from refreshing."): [
+            ({}, int(not notice.problem))
+        ],
+        ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, notice.started_at)],
+    }
+    lines = []
+    for (name, meaning), samples in families.items():
+        lines += [f"# HELP {name} {meaning}", f"# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}"]
+        lines += [f"{name}{_label_set(labels)} {value}" for labels, value in samples if value is not None]
+    return "\n".join(lines) + "\n"
+
+
+def _label_set(labels: Mapping[str, str]) -> str:
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+    return "{" + ",".join(f'{key}="{text.translate(escapes)}"' for key, text in labels.items()) + "}" if labels else ""
