@@ -110,8 +110,10 @@ def test_files_as_people_save_them(db, follow, text, earlier_files):
     refresh = follow("select a, b from 'in/*.csv'")
     save("20.csv", "")
     save("21.csv", text)
-    assert refresh().action == "incremental"
-    assert rows(db, "from copy where a <> 1") == [(2, "y")]
+    # Among the files that it sniffs, DuckDB merges types by position, which makes both columns text.
+    changes_types = text.startswith("b,a") and earlier_files == 1
+    assert refresh().action == ("full" if changes_types else "incremental")
+    assert rows(db, "select a::int, b from copy where b <> 'x'") == [(2, "y")]
 
 
 def test_a_new_file_changes_the_types(db, follow):
