@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := adapter
 
-.PHONY: setup demo test lint bench demo-trino test-trino bench-trino
+.PHONY: setup demo test lint bench demo-lake bench-sources demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -27,6 +27,12 @@ lint: setup
 
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)
+
+demo-lake: setup
+	$(PYTHON) integration_tests/lake/demo.py
+
+bench-sources: setup
+	$(PYTHON) -m benchmarks.sources
 
 # These install Trino from conda-forge, with micromamba, mamba or conda, unless TRINO_HOME names an installation.
 demo-trino: setup

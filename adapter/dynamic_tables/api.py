@@ -100,7 +100,9 @@ class DynamicTables:
         """Sets how a source is captured, from the next refresh on. A lake table is loaded at once, under `name`."""
         table = self.qualify(name)
         config = parse_source_config(str(table), keys).as_mapping()
-        for database in self._homes_of_sources():
+        # Each database whose dynamic tables may read the source keeps its config.
+        homes = [self.qualify("any").database, *self.engine.databases(), *[table.database] * ("format" in config)]
+        for database in dict.fromkeys(homes):
             with reading(self.engine, database) as (_, catalog):
                 if "format" not in config and catalog.tracking(Source(table)).config == config:
                     continue
@@ -221,10 +223,6 @@ class DynamicTables:
         if not earlier or not same_tokens(earlier.sql, definition.sql) or earlier.settings != definition.settings:
             return False
         return earlier.config.refresh_mode == "incremental" or definition.config.refresh_mode != "incremental"
-
-    def _homes_of_sources(self) -> list[str]:
-        """A source's config is kept by each database whose dynamic tables may read it."""
-        return list(dict.fromkeys([self.qualify("any").database, *self.engine.databases()]))
 
     def _editing(self, *names: Name) -> Iterator[Record]:
         for database, tables in itertools.groupby(self._names(*names), key=lambda table: table.database):
