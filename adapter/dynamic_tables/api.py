@@ -13,7 +13,7 @@ import duckdb
 
 from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.access import all_records, reading, writing
-from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.catalog import Catalog, not_dynamic
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import Config, parse_config, parse_source_config
 from dynamic_tables.definition import Definition, Origin
@@ -111,7 +111,8 @@ class DynamicTables:
 
     def refresh(self, name: Name | None = None, *more: Name, full: bool = False) -> list[RefreshResult]:
         """Refreshes the tables, parents first; all of them if none is named. `full` rebuilds those named."""
-        return self.run(Request(self._names(name, *more), full)).checked()
+        tables = None if name is None else [self.qualify(each) for each in (name, *more)]
+        return self.run(Request(tables, full)).checked()
 
     def run(self, request: Request) -> Outcome:
         """A refresh that reports the tables that failed, where `refresh` raises."""
@@ -208,14 +209,12 @@ class DynamicTables:
     def qualify(self, name: Name) -> TableName:
         return name if isinstance(name, TableName) else self.engine.qualify(split_name(name))
 
-    def _names(self, name: Name | None, *more: Name) -> list[TableName]:
+    def _names(self, name: Name, *more: Name) -> list[TableName]:
         records = self.records()
-        if name is None:
-            return list(records)
         names = [self.qualify(each) for each in (name, *more)]
         for table in names:
             if table not in records:
-                raise ConfigError(f"{table} is not a dynamic table. `dbt-dynamic status` lists those that exist.")
+                raise not_dynamic(table)
         return names
 
     def _keeps_its_rows(self, table: TableName, definition: Definition) -> bool:

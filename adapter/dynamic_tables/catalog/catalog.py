@@ -58,7 +58,7 @@ class Catalog:
 
     def get(self, name: TableName) -> Record:
         if name not in self.tables:
-            raise ConfigError(f"{name} is not a dynamic table. `dbt-dynamic status` lists those that exist.")
+            raise not_dynamic(name)
         return self.tables[name]
 
     def tracking(self, source: Source) -> Tracking:
@@ -98,6 +98,10 @@ class Catalog:
     def _remember(self) -> None:
         self._saved_tables = {r.id: (r.entry.revision, as_json(r.progress), r.data_time) for r in self.tables.values()}
         self._saved_sources = {source.id: as_json(source) for source in self.sources.values()}
+
+
+def not_dynamic(name: TableName) -> ConfigError:
+    return ConfigError(f"{name} is not a dynamic table. `dbt-dynamic status` lists those that exist.")
 
 
 def inputs_of(record: Record) -> list[TableName]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from dynamic_tables.catalog.catalog import Catalog, inputs_of
+from dynamic_tables.catalog.catalog import Catalog, inputs_of, parents_first
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.base import Engine, Session
 from dynamic_tables.errors import ConfigError, Drift, DynamicTableError, EngineError, Interrupted
@@ -23,7 +23,8 @@ Step = Callable[[TableRefresh, Record, Rebuild | None], RefreshResult | None]
 
 @dataclass(frozen=True)
 class Request:
-    tables: Collection[TableName]
+    tables: Collection[TableName] | None
+    """None is all of them."""
     full: bool = False
     """Rebuilds `tables`, though not their ancestors."""
     fresh: Collection[TableName] = ()
@@ -55,7 +56,7 @@ class _Round:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._forced = {name: Rebuild("a full refresh was asked for") for name in request.tables if request.full}
+        self._forced: dict[TableName, Rebuild] = {}
         self._errors: dict[TableName, str] = {}
 
     def run(self, engine: Engine, database: str) -> Outcome:
@@ -74,10 +75,14 @@ class _Round:
         self._path: list[TableName] = []
         if self._request.prepare:
             self._request.prepare(session, self._catalog)
-        for name in self._request.tables if self._request.full else ():
-            self._feed.distrust(self._catalog.get(name))
-        for name in self._request.tables:
-            self._visit(self._catalog.get(name))
+        tables = self._request.tables
+        asked = parents_first(self._catalog.tables.values()) if tables is None else list(map(self._catalog.get, tables))
+        self._asked = {record.name for record in asked}
+        for record in asked if self._request.full else ():
+            self._forced.setdefault(record.name, Rebuild("a full refresh was asked for"))
+            self._feed.distrust(record)
+        for record in asked:
+            self._visit(record)
         try:
             self._feed.finish()
             self._report()
@@ -98,7 +103,7 @@ class _Round:
             raise ConfigError(f"it is part of a cycle: {cycle}. Remove one of these references.")
         if name in self._blockers:
             return self._blockers[name]
-        if name in request.fresh and name not in request.tables:
+        if name in request.fresh and name not in self._asked:
             return None
         self._path.append(name)
         is_held = name in request.held or (request.skip_suspended and record.progress.suspended)
@@ -150,7 +155,7 @@ class _Round:
         request, forced = self._request, self._forced.get(record.name)
         if request.on_start:
             request.on_start(record.name)
-        if request.step and record.name in request.tables:
+        if request.step and record.name in self._asked:
             return request.step(refresh, record, forced)
         return refresh.run(forced)
 

@@ -15,7 +15,7 @@ from dynamic_tables.catalog.migrations import MIGRATIONS
 from dynamic_tables.catalog.records import Entry, Progress, Record, Tracking
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.base import INTERNAL_SCHEMA
-from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.syntax.expressions import listed
@@ -28,6 +28,13 @@ EntryCache = dict[str, Entry]
 
 HISTORY_PER_TABLE = 500
 _PRUNE_CHANCE = 1 / 25
+_UPDATED = {"progress": ("data_time", "progress"), "sources": ("tracking",)}
+_EVERYTHING = """
+SELECT version,
+    (SELECT list(row(id, revision, data_time, progress)) FROM {}.definitions JOIN {}.progress USING (id)),
+    (SELECT list(tracking) FROM {}.sources)
+FROM {}.format
+"""
 
 
 class DuckDBCatalogStore:
@@ -35,21 +42,23 @@ class DuckDBCatalogStore:
         self._session = session
         self._entries = entries
         self._schema = f"{quote(session.database)}.{INTERNAL_SCHEMA}"
-        self._version = self._stored_version()
+        self._version = 0
 
     def load(self) -> tuple[list[Record], list[Tracking]]:
-        if not self._version:
-            return [], []
-        self.prepare()
-        rows = self._fetch(
-            "SELECT id, revision, data_time, progress FROM {}.definitions JOIN {}.progress USING (id) ORDER BY id"
-        )
-        entries = self._entries_for([row[1] for row in rows])
+        found = self._read_at_once() if self._entries else None
+        if not found or found[0] != len(MIGRATIONS):
+            self._version = self._stored_version()
+            if not self._version:
+                return [], []
+            self.prepare()
+            (found,) = self._fetch(_EVERYTHING)
+        self._version, tables, sources = found
+        entries = self._entries_for([revision for _, revision, _, _ in tables or ()])
         records = [
-            Record(id_, entries[revision], Progress(**json.loads(progress)), time)
-            for id_, revision, time, progress in rows
+            Record(table_id, entries[revision], Progress(**json.loads(progress)), data_time)
+            for table_id, revision, data_time, progress in sorted(tables or ())
         ]
-        return records, [Tracking(**json.loads(text)) for (text,) in self._fetch("SELECT tracking FROM {}.sources")]
+        return records, [Tracking(**json.loads(text)) for text in sources or ()]
 
     def prepare(self) -> None:
         for version in range(self._version + 1, len(MIGRATIONS) + 1):
@@ -87,6 +96,13 @@ class DuckDBCatalogStore:
     def state_bytes(self) -> dict[str, int]:
         return dict(self._fetch("SELECT id, state_bytes FROM {}.status")) if self._version else {}
 
+    def _read_at_once(self) -> tuple[Any, ...] | None:
+        """Saves the checks on a catalog that was read before, and most likely has not been dropped or upgraded."""
+        try:
+            return self._fetch(_EVERYTHING)[0]
+        except EngineError:
+            return None
+
     def _stored_version(self) -> int:
         where = f"database_name = {literal(self._session.database)} AND schema_name = '{INTERNAL_SCHEMA}'"
         if not self._session.fetch(f"SELECT 1 FROM duckdb_schemas() WHERE {where}"):
@@ -120,8 +136,12 @@ class DuckDBCatalogStore:
         )
 
     def _replace(self, table: str, rows: Sequence[tuple[Any, ...]], removed: list[str]) -> None:
-        self._delete(table, [*removed, *(row[0] for row in rows)])
-        self._insert(table, rows)
+        self._delete(table, removed)
+        values = listed(f"{column} = cells[{place}]" for place, column in enumerate(_UPDATED.get(table, ()), 2))
+        update = f"UPDATE {self._schema}.{table} SET {values} FROM {_cells(rows)} WHERE id = cells[1]"
+        if rows and (not values or self._session.execute(update) < len(rows)):
+            self._delete(table, [row[0] for row in rows])
+            self._insert(table, rows)
 
     def _delete(self, table: str, ids: list[str]) -> None:
         if ids:
@@ -129,14 +149,17 @@ class DuckDBCatalogStore:
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         if rows:
-            # One JSON text parses far faster than as many literals.
             cells = listed(f"cells[{place}]" for place in range(1, len(rows[0]) + 1))
-            texts = json.dumps([[None if cell is None else str(cell) for cell in row] for row in rows])
-            unnested = f"""SELECT unnest(from_json({literal(texts)}, '[["VARCHAR"]]')) AS cells"""
-            self._session.execute(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM ({unnested})")
+            self._session.execute(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM {_cells(rows)}")
 
     def _fetch(self, template: str) -> list[tuple[Any, ...]]:
         return self._session.fetch(template.replace("{}", self._schema))
+
+
+def _cells(rows: Sequence[tuple[Any, ...]]) -> str:
+    """A FROM item with a list of texts for each row. One JSON text parses far faster than as many literals."""
+    texts = json.dumps([[None if cell is None else str(cell) for cell in row] for row in rows])
+    return f"""(SELECT unnest(from_json({literal(texts)}, '[["VARCHAR"]]')) AS cells)"""
 
 
 def _value(number: float | None) -> str:
