@@ -80,4 +80,10 @@ def load_plan(text: str, home: str) -> Plan | None:
 
 def same_program(first: Plan, second: Plan) -> bool:
     """Whether state that one plan built serves the other."""
-    return dump_plan(replace(first, dependencies=()), "") == dump_plan(replace(second, dependencies=()), "")
+    return _program(first) == _program(second)
+
+
+def _program(plan: Plan) -> str:
+    """A view's text shows in the operators, but a macro that is only called does not."""
+    macros = tuple(dependency for dependency in plan.dependencies if dependency.arguments is not None)
+    return dump_plan(replace(plan, dependencies=macros), "")

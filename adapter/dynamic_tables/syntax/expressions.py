@@ -62,7 +62,7 @@ class Expr(Tree):
 
     def substitute(self, replacements: Mapping[Any, Expr]) -> Expr:
         """Replaces columns."""
-        if self.uses.isdisjoint(replacements):
+        if replacements.keys().isdisjoint(self.uses):
             return self
         return replacements[self] if isinstance(self, Column) else self.map(lambda e: e.substitute(replacements))
 

@@ -18,7 +18,7 @@ class Workbench:
         self.queries, self.modes, self.faults = {}, {}, {}
         self.merges = 0
 
-    def create(self, queries):
+    def create(self, queries, compared=True):
         engine, database = self.tables.engine, self.tables.qualify("any").database
         config, settings = parse_config("any", {}), engine.settings(database)
 
@@ -33,7 +33,7 @@ class Workbench:
         for name, result in results.items():
             if name in queries and result.reason != "first build":
                 self.faults.setdefault(name, f"at creation: {result.reason}")
-        self._compare(results, "at creation")
+        self._compare(results if compared else (), "at creation")
 
     def refresh(self, moment, names=None):
         """Only a table whose mode is `full` may be rebuilt."""

@@ -14,23 +14,28 @@ def with_dummy_values(sql: str) -> str:
         tokens = tokenize(sql, read="duckdb")
     except TokenError:
         return sql
-    # For each open parenthesis: whether we are in a PIVOT's source, in an unlisted ON value, or in a listed one.
-    places, ends = [""], []
+    # For each open parenthesis: whether we are in a PIVOT's source, in an unlisted ON value, or in a listed one;
+    # and where that value starts.
+    places, spans = [("", 0)], []
     for token in tokens:
         word = " ".join(sql[token.start : token.end + 1].upper().split())
-        if places[-1] == "unlisted" and word in _AFTER_ON | {","}:
-            ends.append(token.start)
-        match places[-1], word:
+        place, start = places[-1]
+        if place == "unlisted" and word in _AFTER_ON | {","}:
+            spans.append((start, token.start))
+        match place, word:
             case _, "(":
-                places.append("")
+                places.append(("", 0))
             case _, ")":
                 places.pop()
             case _, "PIVOT" | "PIVOT_WIDER":
-                places[-1] = "source"
-            case ("source", "ON") | ("listed", ","):
-                places[-1] = "unlisted"
+                places[-1] = ("source", 0)
+            case ("source", "ON") | ("listed" | "unlisted", ","):
+                places[-1] = ("unlisted", token.end + 1)
             case "unlisted", "IN":
-                places[-1] = "listed"
+                places[-1] = ("listed", 0)
             case _ if word in _AFTER_ON:
-                places[-1] = ""
-    return " IN (NULL) ".join(sql[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
+                places[-1] = ("", 0)
+    marks = [mark for start, end in spans for mark in ((start, " ("), (end, ") IN (NULL) "))]
+    for position, text in sorted(marks, reverse=True):
+        sql = sql[:position] + text + sql[position:]
+    return sql

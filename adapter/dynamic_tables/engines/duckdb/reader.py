@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from dynamic_tables.engines.duckdb.expression_reader import ExpressionReader
 from dynamic_tables.engines.duckdb.parse_tree import Json, ParseTrees, VerbatimTree
-from dynamic_tables.errors import Unsupported
+from dynamic_tables.errors import EngineError, Unsupported
 from dynamic_tables.syntax import queries as q
 from dynamic_tables.syntax.expressions import Call, Literal
 
@@ -78,8 +79,11 @@ class QueryReader:
         return layers
 
     def _item(self, node: Json) -> q.Item:
-        named = node["alias"] or node["class"] in ("COLUMN_REF", "STAR")
-        return q.Item(self._expressions.read(node), node["alias"], "" if named else self._trees.text(node))
+        label = ""
+        if not node["alias"] and node["class"] not in ("COLUMN_REF", "STAR"):
+            with suppress(EngineError):  # The engine cannot print a very deep tree, and nobody spells out such a name.
+                label = self._trees.text(node)
+        return q.Item(self._expressions.read(node), node["alias"], label)
 
     def _source(self, node: Json) -> q.From:
         _refuse_sample(node)

@@ -30,6 +30,8 @@ def grouped(
 ) -> tuple[Operator, list[Expr]]:
     """The aggregate, and the expressions rewritten to read its keys and results."""
     below = node.offered
+    if len(sets) > 1 and len(set(groups)) < len(groups):
+        raise Unsupported("its grouping sets name one key in two ways")
     totals = marks.find(expressions, marks.Aggregated)
     if any(total.uses and total.uses.isdisjoint(below) for total in totals):
         raise Unsupported("an aggregate in a subquery belongs to the query around it")

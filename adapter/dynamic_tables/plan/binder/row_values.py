@@ -148,7 +148,9 @@ def _scalar(builder: Builder, node: Operator, relation: Relation) -> tuple[Opera
     rows, value = relation.node, relation.columns[0]
     if is_single_row(rows):
         rows, renamed = builder.rename(rows, [value])
-        return narrow(lateral_join(builder, "inner", node, rows), (*node.columns, *rows.columns)), renamed[value]
+        joined, columns = lateral_join(builder, "inner", node, rows), (*node.columns, *rows.columns)
+        # A bare join can take a comparison with the value as its condition.
+        return joined if joined.columns == columns else narrow(joined, columns), renamed[value]
     count, only = builder.bindings([_COUNT, Call("min", (value,))])
     node = lateral_join(builder, "inner", node, aggregate(rows, (), [count, only]))
     failure = builder.inspector.failure(_TOO_MANY_ROWS)

@@ -65,6 +65,7 @@ select k, count(distinct l), count(distinct to_days(x)) from t group by k
 -- partial
 select k, median(x) from t group by rollup (k)
 -- full
+select k, k as again from t group by rollup (1, 2)
 select count(u.*) from t left join u using (id)
 select bit_or(x), bit_and(x), approx_count_distinct(g) from t
 select median(x) from t
