@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := adapter
 
-.PHONY: setup demo test lint bench demo-lake bench-sources demo-trino test-trino bench-trino
+.PHONY: setup demo test lint fuzz bench demo-lake bench-sources demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -24,6 +24,9 @@ lint: setup
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+
+fuzz: setup
+	PYTHONPATH=adapter/tests $(PYTHON) -m sql.test_random --queries 20000
 
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)

@@ -160,7 +160,8 @@ class DuckDBSession(Session):
                 rows = self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
         for (statement,) in indexes:
             self.execute(statement)
-        return rows
+        # A PIVOT without listed values runs as several statements, and reports no count.
+        return rows or self.inspector.value(f"SELECT count(*) FROM {name.sql}")
 
     def create_schema(self, name: TableName) -> None:
         self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
