@@ -31,7 +31,7 @@ def models(width: int) -> dict[str, str]:
         "ods": "SELECT id, customer, amount FROM events_{source} WHERE kind = {kind}",
         "dwd": "SELECT o.id, o.customer, c.region, o.amount FROM ods_{n} o JOIN customers c ON c.id = o.customer",
         "dws": "SELECT customer, region, count(*) AS events, sum(amount) AS amount FROM dwd_{n} GROUP BY ALL",
-        "mart": "SELECT a.customer, a.region, a.amount - b.amount AS gap FROM dws_{n} a JOIN dws_{next} b USING (customer)",
+        "mart": "SELECT customer, a.region, a.amount - b.amount gap FROM dws_{n} a JOIN dws_{next} b USING (customer)",
         "ads": "SELECT region, count(*) AS customers, sum(gap) AS gap FROM mart_{n} GROUP BY region",
     }
     if width == 1:

@@ -118,12 +118,14 @@ def explain(context: Context) -> int:
 
 def verify(context: Context) -> int:
     def look(tables: DynamicTables) -> list[Verification]:
-        if context.options.refresh:
-            refresh_selected(context, tables).checked()
         return [_verified(tables, name) for name in context.selected(tables)]
 
-    with context.open() as tables:
-        checks = look(tables)
+    if context.options.refresh:
+        with context.open() as tables:
+            refresh_selected(context, tables).checked()
+            checks = look(tables)
+    else:
+        checks = context.read(look)
     if context.options.json:
         print_json(checks)
     else:

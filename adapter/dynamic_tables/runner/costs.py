@@ -12,7 +12,7 @@ from dynamic_tables.runner.graph import Graph
 class Costs:
     def __init__(self) -> None:
         self.overhead = 0.1
-        """Of a round: opening, the catalog, the commit and closing."""
+        """Of a round: opening, the catalog and the commit."""
         self._working: dict[TableName, float] = {}
         self._looking: dict[TableName, float] = {}
         self._start_up: dict[TableName, float] = {}

@@ -17,12 +17,16 @@ class Graph:
     def __init__(
         self,
         records: Iterable[Record] = (),
-        sources: Mapping[str, Tracking] | None = None,
+        sources: Mapping[tuple[str, str], Tracking] | None = None,
         state_bytes: Mapping[TableName, int] | None = None,
     ) -> None:
         self.records = {record.name: record for record in parents_first(records)}
         self.sources = sources or {}
+        """By database and id."""
         self.state_bytes = state_bytes or {}
+        self.isolated = frozenset(
+            name for name, record in self.records.items() if record.definition.config.computing_resource == "isolated"
+        )
         self.inputs = {name: inputs_of(record) for name, record in self.records.items()}
         self.parents = {name: [each for each in inputs if each in self.records] for name, inputs in self.inputs.items()}
         self.children: dict[TableName, list[TableName]] = {name: [] for name in self.records}
@@ -34,12 +38,12 @@ class Graph:
     def read(cls, tables: DynamicTables, state_bytes: Mapping[TableName, int] | None = None) -> Self:
         """Sizes cost more than all the rest, so they are measured only if none are given."""
         records: list[Record] = []
-        sources: dict[str, Tracking] = {}
+        sources: dict[tuple[str, str], Tracking] = {}
         sizes = dict(state_bytes or {})
         for database in tables.engine.databases():
             with reading(tables.engine, database) as (_, catalog):
                 records += catalog.tables.values()
-                sources |= catalog.sources
+                sources |= {(database, source_id): each for source_id, each in catalog.sources.items()}
                 if state_bytes is None:
                     by_id = catalog.store.state_bytes()
                     sizes |= {name: by_id.get(record.id, 0) for name, record in catalog.tables.items()}

@@ -41,7 +41,7 @@ class IsolatedRound:
 
     def run(self, request: Request, witness: object, on_start: Callable[[TableName], None]) -> Finished:
         command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=-1) as process:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             assert process.stdin and process.stdout
             self._process = process
             with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
@@ -68,7 +68,9 @@ def _cause_of_death(status: int) -> str:
 
 def work() -> None:
     """The child's side. Both pipes carry pickles, between two processes of one program."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These often go to a whole group of processes. The runner decides when this one ends.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     with suppress(OSError):

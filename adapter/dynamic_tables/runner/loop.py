@@ -6,11 +6,11 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from dynamic_tables.api import DynamicTables
-from dynamic_tables.errors import ConfigError, DynamicTableError, Interrupted
+from dynamic_tables.errors import DynamicTableError, Interrupted
 from dynamic_tables.names import TableName
 from dynamic_tables.results import Outcome, RefreshResult
 from dynamic_tables.runner.board import Board
@@ -18,21 +18,19 @@ from dynamic_tables.runner.database import Busy, Database
 from dynamic_tables.runner.graph import Graph
 from dynamic_tables.runner.journal import Journal
 from dynamic_tables.runner.location import Location
+from dynamic_tables.runner.lookout import Lookout, Select
 from dynamic_tables.runner.notice import store_times
 from dynamic_tables.runner.quiet import Quiet
 from dynamic_tables.runner.retries import has_failed_too_often
 from dynamic_tables.runner.rounds import Rounds
 from dynamic_tables.runner.schedule import Agenda, Round, Schedule
 from dynamic_tables.runner.scope import Scope
-from dynamic_tables.runner.standing import Standing, standings, with_times
+from dynamic_tables.runner.standing import with_times
 from dynamic_tables.runner.wording import counted, duration
 
 _log = logging.getLogger("dynamic_tables")
-_SIZES_EVERY_SECONDS = 15.0
 _LONGEST_PAUSE_AFTER_ERROR = 15.0
 _PATIENCE_SECONDS = 10.0
-
-Select = Callable[[Sequence[Standing]], Collection[TableName]]
 
 
 class Runner:
@@ -53,11 +51,8 @@ class Runner:
         self._can_isolate = location is not None
         self._schedule = schedule or Schedule(self._can_isolate)
         self._quiet = Quiet(database)
-        self._graph = Graph()
-        self._standings: list[Standing] = []
-        self._only: Collection[TableName] | None = () if select else None
-        self._writes_seen: int | None = None
-        self._looked_at = self._measured_at = self._reported_at = 0.0
+        self._lookout = Lookout(database, select)
+        self._looked_at = self._reported_at = 0.0
         self._errors = 0
 
     def run(self) -> None:
@@ -66,8 +61,6 @@ class Runner:
         while not self.stopping.wait(pause):
             try:
                 pause = self.turn()
-            except Busy:
-                pause = self._wait_for_others()
             except Exception as error:
                 pause = self._recover(error)
         self._sign_off()
@@ -81,12 +74,17 @@ class Runner:
             self._publish()
             agenda = self._agenda(now)
         look_at = self._looked_at + database.poll_seconds
-        has_news = self._writes_seen is None or not database.is_still() or (self._journal and self._journal.is_behind)
-        if agenda.next_due > now and not (has_news and look_at <= now):
+        is_due = agenda.next_due <= now or not self._lookout.is_current
+        may_have_news = not database.is_still() or (self._journal and self._journal.is_behind)
+        if not is_due and not (may_have_news and look_at <= now):
             self.board.post(activity="idle")
             wake_at = min(agenda.next_due, agenda.scope.changes_at, look_at if look_at > now else float("inf"))
             return min(wake_at - now, database.poll_seconds)
-        self._visit()
+        self._looked_at = now
+        try:
+            self._visit()
+        except Busy:
+            return self._wait_for_others() if is_due else 0.0
         if self._errors:
             _log.info("The runner works again.")
         self._errors = 0
@@ -102,11 +100,9 @@ class Runner:
             rounds = agenda.rounds(now)
             here = [chosen for chosen in rounds if not chosen.isolated]
             refreshing = sum(self._refresh_here(tables, chosen, agenda.scope) for chosen in here)
-            spent = time.monotonic()
+            if here:
+                self._schedule.costs.learn_overhead((time.monotonic() - started - refreshing) / len(here))
             self._tidy(tables)
-            spent = time.monotonic() - spent
-        if here:
-            self._schedule.costs.learn_overhead((time.monotonic() - started - refreshing - spent) / len(here))
         for chosen in rounds:
             if chosen.isolated and not self.stopping.is_set():
                 self._refresh_isolated(chosen, agenda.scope)
@@ -119,12 +115,11 @@ class Runner:
         has_times = bool(self._quiet.times)
         store_times(tables, self._quiet.times)
         self._quiet.times = {}
-        if has_times or self._writes_seen != self._database.outside_writes:
+        if has_times or not self._lookout.is_current:
             self._read(tables)
             self._publish()
             if self._journal:
-                self._journal.read_history(tables, self._graph)
-        self._looked_at = time.time()
+                self._journal.read_history(tables, self._lookout.graph)
 
     def _refresh_here(self, tables: DynamicTables, chosen: Round, scope: Scope) -> float:
         """Returns the time that the tables themselves took."""
@@ -139,7 +134,7 @@ class Runner:
     def _refresh_isolated(self, chosen: Round, scope: Scope) -> None:
         started = self._announce(chosen)
         outcome = self.rounds.run_isolated(chosen, scope)
-        self._writes_seen = None
+        self._lookout.doubt()
         spare = time.time() - started - sum(result.seconds for result in outcome.results)
         self._schedule.costs.learn_start_up(chosen.isolated, spare)
         self._digest(outcome, chosen, scope, started)
@@ -153,7 +148,7 @@ class Runner:
         return self._reported_at
 
     def _digest(self, outcome: Outcome, chosen: Round, scope: Scope, started: float) -> None:
-        graph, now = self._graph, time.time()
+        graph, now = self._lookout.graph, time.time()
         names = {str(name): name for name in chosen.members if name in graph.records}
         done = {names[result.table]: result for result in outcome.results if result.table in names}
         failed = {
@@ -178,7 +173,7 @@ class Runner:
                 _log.exception("The on_refresh callback failed.")
 
     def _tidy(self, tables: DynamicTables) -> None:
-        records = self._graph.records
+        records = self._lookout.graph.records
         if hopeless := [name for name, record in records.items() if has_failed_too_often(record.progress)]:
             tables.suspend(*hopeless)
             for name in hopeless:
@@ -187,28 +182,19 @@ class Runner:
             self._read(tables)
             self._publish()
         if self._journal:
-            self._journal.read_plans(tables, self._graph)
+            self._journal.read_plans(tables, self._lookout.graph)
 
     def _read(self, tables: DynamicTables) -> None:
-        earlier, now = self._graph, time.time()
-        measure = now - self._measured_at > _SIZES_EVERY_SECONDS
-        self._graph = Graph.read(tables, None if measure else earlier.state_bytes)
-        self._measured_at = now if measure else self._measured_at
-        self._writes_seen = self._database.outside_writes
-        self._standings = standings(self._graph)
-        if self._select:
-            with suppress(ConfigError):  # A selected table may have been dropped since.
-                self._only = set(self._select(self._standings))
-        for name, record in self._graph.records.items():
-            is_isolated = record.definition.config.computing_resource == "isolated"
-            if is_isolated and not self._can_isolate and name not in earlier.records:
-                _log.warning(f"{name} is isolated, but an embedded runner cannot hand over the database: it runs here.")
+        known = self._lookout.graph.isolated
+        self._lookout.read(tables)
+        for name in () if self._can_isolate else self._lookout.graph.isolated - known:
+            _log.warning(f"{name} is isolated, but an embedded runner cannot hand over the database: it runs here.")
 
     def _agenda(self, now: float) -> Agenda:
-        return self._schedule.agenda(Scope(self._graph, now, self._only))
+        return self._schedule.agenda(self._lookout.scope(now))
 
     def _publish(self) -> None:
-        tables = with_times(self._standings, self._quiet.times)
+        tables = with_times(self._lookout.standings, self._quiet.times)
         if self._journal:
             self._journal.sample(tables, time.time())
         self.board.post(tables=tables)
@@ -236,7 +222,7 @@ class Runner:
         if isinstance(error, Interrupted) and self.stopping.is_set():
             return 0.0
         self._errors += 1
-        self._writes_seen = None
+        self._lookout.doubt()
         pause = min(2.0 ** min(self._errors - 1, 10), _LONGEST_PAUSE_AFTER_ERROR)
         is_known = isinstance(error, DynamicTableError)
         problem = str(error) if is_known else f"{type(error).__name__}: {error}"

@@ -55,13 +55,11 @@ class Quiet:
         if not plan or plan.clock or plan.untracked:
             return False
         for source in plan.sources:
-            tracking = graph.sources.get(source.identifier(name.database))
+            tracking = graph.sources.get((name.database, source.identifier(name.database)))
             if not source.table or not self._database.watches(source.table.database):
                 return False
             if source.table in graph.records:
                 continue
-            if not tracking or tracking.config.get("format") or not tracking.method:
-                return False
-            if not METHODS[tracking.method].follows_database:
+            if not (tracking and tracking.method and METHODS[tracking.method].follows_database):
                 return False
         return True

@@ -42,10 +42,13 @@ class Schedule:
         self._resting_until: dict[TableName, float] = {}
 
     def agenda(self, scope: Scope) -> Agenda:
-        records = scope.graph.records
-        checked = {name: max(r.data_time or 0.0, self._checked_at.get(name, 0.0)) for name, r in records.items()}
-        isolated = [name for name, r in records.items() if r.definition.config.computing_resource == "isolated"]
-        return Agenda(scope, self.costs, checked, self._resting_until, frozenset(isolated * self._can_isolate))
+        checked = {}
+        for name, record in scope.graph.records.items():
+            moment = max(record.data_time or 0.0, self._checked_at.get(name, 0.0))
+            # After the clock is set back, nobody knows how old the data is.
+            checked[name] = moment if moment <= scope.now + 1 else 0.0
+        isolated = scope.graph.isolated if self._can_isolate else frozenset()
+        return Agenda(scope, self.costs, checked, self._resting_until, isolated)
 
     def checked(self, names: Iterable[TableName], moment: float) -> None:
         """Counts from here, also for a table whose data stays older, because a parent is not scheduled."""

@@ -13,7 +13,7 @@ Tables = frozenset[TableName]
 
 class Scope:
     def __init__(self, graph: Graph, now: float, only: Collection[TableName] | None = None) -> None:
-        self.graph = graph
+        self.graph, self.now = graph, now
         self.allowed_lags = graph.allowed_lags()
         self.held: set[TableName] = set()
         """Their dependents wait."""

@@ -12,7 +12,8 @@ from dynamic_tables.results import RefreshResult
 from dynamic_tables.runner.database import Database
 from dynamic_tables.runner.journal import Journal
 from dynamic_tables.runner.location import Location
-from dynamic_tables.runner.loop import Runner, Select
+from dynamic_tables.runner.lookout import Select
+from dynamic_tables.runner.loop import Runner
 from dynamic_tables.web.address import Address
 
 # How long a round gets to finish, before it is rolled back.

@@ -41,7 +41,7 @@ class SharedFile(Database):
         try:
             self.outside_writes += not self.is_still()
             self.witness = {}
-            self._engine = engine = self._engine or DuckDBEngine(connection)
+            self._engine = engine = self._engine or DuckDBEngine(connection, is_only_writer=True)
             engine.reopen(connection)
             self._files = attached_files(connection)
             yield DynamicTables(engine)

@@ -45,9 +45,7 @@ def metrics(board: Board, journal: Journal) -> str:
             for labels, counts in totals
             for change in ("inserted", "deleted")
         ),
-        ("dynamic_runner_healthy", "0 while an error keeps the runner from refreshing."): [
-            ({}, int(not notice.problem))
-        ],
+        ("dynamic_runner_healthy", "Whether it can reach and write the database."): [({}, int(not notice.problem))],
         ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, notice.started_at)],
     }
     lines = []

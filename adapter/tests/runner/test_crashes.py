@@ -54,6 +54,7 @@ def test_kill_9_at_random_moments(site):
             shown = ledger.oldest_version_shown()
             assert shown >= floor
             floor = shown
+            print(f"After kill {kill + 1}, the tables show commit {shown} of {ledger.version} or a later one.")
     moment = time.time()
     wait_until_fresher_than(moment, site.start(), site)
     assert ledger.oldest_version_shown() == ledger.version > 0

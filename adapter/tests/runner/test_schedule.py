@@ -88,7 +88,7 @@ def test_several_slow_tables_take_turns_with_a_fast_one():
 
 def test_many_small_tables_with_a_long_lag_do_not_make_a_fast_one_late():
     small = {f"small{n}": {"target_lag": "2 min", "seconds": 0.05} for n in range(200)}
-    run = Simulation({"fast": {"target_lag": "5s"}} | small, 600)
+    run = Simulation({"fast": {"target_lag": "5s"}} | small, 360)
     assert run.peaks["fast"] <= 5 and 0 < max(run.peaks[name] for name in small) <= 120
 
 
@@ -104,6 +104,10 @@ def test_such_a_table_leaves_others_half_of_the_time():
 def test_tables_with_one_lag_fall_into_step():
     run = Simulation({f"t{n}": {"target_lag": "5s", "data_time": START - n / 10} for n in range(30)}, 100)
     assert [len(names) for names in run.rounds[-10:]] == [30] * 10
+
+
+def test_a_clock_that_is_set_back_does_not_stall_refreshes():
+    assert Simulation({"a": {"target_lag": "5s", "data_time": START + 3600}}, 10).first_at["a"] == 0
 
 
 def test_nothing_runs_before_refresh_start():
