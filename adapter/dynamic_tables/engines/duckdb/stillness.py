@@ -7,7 +7,7 @@ so the files are remembered only where nobody else can commit while we do.
 from __future__ import annotations
 
 import os
-import sys
+import threading
 from dataclasses import dataclass, field
 
 from dynamic_tables.names import TableName
@@ -34,7 +34,7 @@ class Stillness:
             self._tables, self._signature = tables, file_signature(path)
 
     def _is_alone(self) -> bool:
-        return self.is_only_writer or len(sys._current_frames()) == 1
+        return self.is_only_writer or threading.active_count() == 1
 
 
 def file_signature(path: str | None) -> Signature | None:
