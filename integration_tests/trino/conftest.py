@@ -31,13 +31,16 @@ class Lake:
     """A schema of its own, and dynamic tables in it."""
 
     def __init__(self, port):
-        from benchmarks.trino.cluster import connect
-
         self.port, self.schema = port, f"t_{uuid.uuid4().hex[:8]}"
-        self.connection = connect(port, self.schema)
+        self.connection = self.connect()
         self.sql(f"create schema {self.schema}")
         self.models = {}
         self.tables = self.open()
+
+    def connect(self):
+        from benchmarks.trino.cluster import connect
+
+        return connect(self.port, self.schema)
 
     def open(self, **tuning):
         """As another process would."""

@@ -86,7 +86,8 @@ class SnapshotDiff:
         kept = f"{self._listing(old).sql} AS a JOIN {self._listing(new).sql} AS b USING (file_path)"
         from_an_end = "least(row_number() OVER (ORDER BY b.place), row_number() OVER (ORDER BY b.place DESC))"
         likeliest = self._session.fetch(f"SELECT file_path FROM {kept} ORDER BY {from_an_end} LIMIT {_MOST_PATHS + 1}")
-        waiting, size, thinned = [path for (path,) in likeliest], 2, []
+        waiting, size = [path for (path,) in likeliest], 2
+        thinned: list[str] = []
         while waiting and hidden > 0:
             batch, waiting, size = waiting[:size], waiting[size:], size * _GROWTH
             lost = self._lost(old, new, batch)

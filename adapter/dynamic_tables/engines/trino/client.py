@@ -63,8 +63,13 @@ class Client:
     def run(self, sql: str, before_start: Callable[[str], None] | None = None) -> Result:
         """`before_start` gets the query's id. Trino gives that out at once, and starts when asked for results."""
         waiting = [before_start] if before_start else []
+
+        def on_progress(stats: dict[str, Any]) -> None:
+            if waiting:
+                waiting.pop()(stats["queryId"])
+
         self._connection._http_session.headers.pop("X-Trino-Session", None)
-        cursor = self._connection.cursor(stats_callback=lambda stats: waiting and waiting.pop()(stats["queryId"]))
+        cursor = self._connection.cursor(stats_callback=on_progress)
         self._running.add(cursor)
         try:
             rows = [tuple(row) for row in cursor.execute(sql).fetchall()]
@@ -86,7 +91,9 @@ class Client:
     @contextmanager
     def using(self, schema: str | None, properties: Mapping[str, object]) -> Iterator[None]:
         earlier = self.settings.schema, self.settings.properties
-        spelled = {key: str(value).lower() if isinstance(value, bool) else value for key, value in properties.items()}
+        spelled = {
+            key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in properties.items()
+        }
         self.settings.schema, self.settings.properties = schema or earlier[0], earlier[1] | spelled
         try:
             yield

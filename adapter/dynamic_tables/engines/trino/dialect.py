@@ -48,7 +48,7 @@ class TrinoDialect(Dialect):
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         totals = select([*columns, f"sum({SIGN}) AS _net"], relation, group_by=self._identity(columns))
-        copies = f"({totals}\nHAVING sum({SIGN}) <> 0) AS totals\nCROSS JOIN UNNEST({repeated('abs(_net)')}) AS copies(_copy)"
+        copies = _copies(f"{totals}\nHAVING sum({SIGN}) <> 0", "abs(_net)")
         return select([*columns, f"CAST(sign(_net) AS INTEGER) AS {SIGN}"], copies)
 
     def average(self, total: str, count: str, value_type: str, result_type: str) -> str:
@@ -128,7 +128,7 @@ class TrinoDialect(Dialect):
             group_by=self._identity(values, "change."),
         )
         spare = f"IF(_spare < 0, fail({literal(_MISSING_ROW)}), _spare)"
-        copies = f"({held}\nHAVING count(_one) <> max(_copies)) AS held\nCROSS JOIN UNNEST({repeated(spare)}) AS copies(_copy)"
+        copies = _copies(f"{held}\nHAVING count(_one) <> max(_copies)", spare)
         return select([*values, f"1 AS {SIGN}"], copies)
 
     def _merge(
@@ -149,8 +149,10 @@ class TrinoDialect(Dialect):
         }
         on = "\n  AND ".join([f"change.{SIGN} < 0", *tests])
         statement = (
-            f"MERGE INTO {table.name.sql} AS stored USING (\n{change}\n) AS change\nON {on}\nWHEN MATCHED THEN DELETE\n"
-            f"WHEN NOT MATCHED AND change.{SIGN} > 0 THEN INSERT ({listed(written)}) VALUES ({listed(written.values())})"
+            f"MERGE INTO {table.name.sql} AS stored USING (\n{change}\n) AS change\nON {on}\n"
+            "WHEN MATCHED THEN DELETE\n"
+            f"WHEN NOT MATCHED AND change.{SIGN} > 0 THEN INSERT ({listed(written)})\n"
+            f"VALUES ({listed(written.values())})"
         )
         if rehearsed:
             script.write(statement)
@@ -180,6 +182,10 @@ class TrinoDialect(Dialect):
         if is_float(type_):
             return [f"1e0 / {value} < 0"]
         return [types.zone_of(value)] if types.is_zoned(type_) and self._session.encodes else []
+
+
+def _copies(query: str, count: str) -> str:
+    return f"({query}) AS counted\nCROSS JOIN UNNEST({repeated(count)}) AS copies(_copy)"
 
 
 def _stored(table: Stored, column: str) -> str:

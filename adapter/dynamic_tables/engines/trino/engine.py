@@ -45,7 +45,7 @@ class TrinoEngine(Engine):
             raise ConfigError("Dynamic tables need a Trino connection in autocommit mode, with an Iceberg `catalog`.")
         self.connection = connection
         self.tuning = tuning or Tuning()
-        self.aggregates: dict[str, bool] = {}
+        self.aggregates: dict[str, bool] = {"listagg": True}  # Its syntax defeats the probe.
         self._running: set[Cursor] = set()
         self._leases: dict[str, Lease] = {}
         self._databases: list[str] = []

@@ -26,7 +26,7 @@ from dynamic_tables.syntax.expressions import (
     form,
 )
 
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _INFIX: dict[type, str] = {
     **_COMPARISONS,
@@ -84,7 +84,7 @@ class ExpressionReader:
             return self._infix(node, _INFIX[type(node)])
         if type(node) in _FORMS:
             template, *names = _FORMS[type(node)]
-            only(node, *names)
+            only(node, *names, "session_zone")
             return form(template, *self.all(node.args[name] for name in names))
         found = self._leaf(node) or self._call(node) or self._predicate(node) or self._construct(node)
         if found is None:

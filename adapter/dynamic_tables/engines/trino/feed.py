@@ -96,7 +96,12 @@ class SnapshotFeed:
     def publish(self, table: Record, change: Change) -> None:
         before = table.progress.storage.get("snapshot")
         self._session.publication.finish()
-        if isinstance(change, SourceDelta) and before and self._catalog.consumers(table.id):
+        if (
+            isinstance(change, SourceDelta)
+            and before
+            and self._session.publication.follows_on
+            and self._catalog.consumers(table.id)
+        ):
             handover.hand_over(table, before, change)
 
     def finish(self) -> None:
@@ -157,7 +162,7 @@ class SnapshotFeed:
         if parent := self._catalog.tables.get(table):
             path = handover.between(parent, old, new, lambda: self._history(table))
             if path is not None:
-                return handover.combined(path, list(columns))
+                return handover.combined(path, columns)
         history, diff = self._history(table), SnapshotDiff(self._session, table)
         commits = history.since(old, new)
         if history.same_rows(old, new):

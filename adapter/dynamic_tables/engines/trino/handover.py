@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.trino.snapshots import History
+from dynamic_tables.engines.trino.types import is_zoned
 from dynamic_tables.names import quote
 from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
 from dynamic_tables.rules.script import select, union_all
@@ -64,11 +65,14 @@ def between(table: Record, old: int, new: int, history: Callable[[], History]) -
     return path
 
 
-def combined(path: Sequence[Handover], columns: Sequence[str]) -> SourceDelta | None:
+def combined(path: Sequence[Handover], columns: Mapping[str, str]) -> SourceDelta | None:
     if not path:
         return None
+    # The table has lost the zones that its change still has.
+    in_utc = {name: " AT TIME ZONE 'UTC'" * is_zoned(type_) for name, type_ in columns.items()}
     arms = (
-        select([*(f"{step.columns[name]} AS {quote(name)}" for name in columns), SIGN], step.relation) for step in path
+        select([*(f"{step.columns[name]}{in_utc[name]} AS {quote(name)}" for name in columns), SIGN], step.relation)
+        for step in path
     )
     rows = SourceRows(f"({union_all(arms)}) AS handed_over")
     return SourceDelta(rows, sum(step.count for step in path), all(step.inserts_only for step in path))

@@ -65,10 +65,8 @@ class TrinoInspector:
     def find(self, parts: Parts, inside: TableName | None = None) -> Found | None:
         if inside and len(parts) < 3:
             return None  # It means what it did for the view's author, whose schema Trino does not show.
-        settings = self._client.settings
-        name = TableName(
-            *(part.lower() for part in (*(settings.catalog, settings.schema or "")[: 3 - len(parts)], *parts))
-        )
+        defaults = (self._client.settings.catalog or "", self._client.settings.schema or "")[: 3 - len(parts)]
+        name = TableName(*(part.lower() for part in (*defaults, *parts)))
         columns = self.columns(name) if name.schema else None
         if columns is None:
             return None

@@ -15,6 +15,7 @@ from dynamic_tables.catalog.records import Entry, Progress, Record, Tracking
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.trino import upkeep
 from dynamic_tables.engines.trino.client import Missing
+from dynamic_tables.engines.trino.publication import states_of
 from dynamic_tables.engines.trino.snapshots import metadata
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, literal
@@ -95,18 +96,13 @@ class Journal:
         return [RefreshResult(**json.loads(body)) for (body,) in rows]
 
     def state_bytes(self) -> dict[str, int]:
-        existing = self._session.internal_tables()
         arms = [
-            f"SELECT {literal(record.id)} AS id, file_size_in_bytes FROM {metadata(self._session.internal_name(name), 'files')}"
+            f"SELECT {literal(record.id)} AS id, file_size_in_bytes AS size FROM {metadata(state.name, 'files')}"
             for record in self._records
-            for name in existing
-            if name.startswith(f"state_{record.id}_")
+            for state in states_of(self._session, record)
+            if state.name.name in self._session.internal_tables()
         ]
-        return (
-            dict(self._session.fetch(f"SELECT id, sum(file_size_in_bytes) FROM ({union_all(arms)}) GROUP BY id"))
-            if arms
-            else {}
-        )
+        return dict(self._session.fetch(f"SELECT id, sum(size) FROM ({union_all(arms)}) GROUP BY id")) if arms else {}
 
     def tidy(self) -> None:
         """Now and then, rewrites the journal without the rows that no longer count."""

@@ -34,9 +34,9 @@ class _Dialect(Trino):
 
 
 class _Parser(TrinoParser):
-    FUNCTIONS: dict[str, Any] = {}
+    FUNCTIONS = {}
     FUNCTION_PARSERS = {name: TrinoParser.FUNCTION_PARSERS[name] for name in _KEYWORD_SYNTAX}
-    NO_PAREN_FUNCTIONS: dict[Any, Any] = {}
+    NO_PAREN_FUNCTIONS = {}
     NO_PAREN_FUNCTION_PARSERS = {name: TrinoParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")}
     ADD_JOIN_ON_TRUE = False
 

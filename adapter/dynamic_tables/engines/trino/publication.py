@@ -44,6 +44,8 @@ class Publication:
         self.cursors: dict[str, Any] = {}
         self.has_overwritten = False
         self.has_written = False
+        self.follows_on = True
+        """Whether its change is one from the table's recorded snapshot, and so of use to consumers."""
 
     def recover(self) -> None:
         """Brings the progress and the tables into agreement, or leaves the table waiting for a rebuild."""
@@ -58,7 +60,7 @@ class Publication:
             self._rebuild_because("its state was missing" if found else "the table was missing")
 
     def guard(self, table: TableName) -> str:
-        """A condition for a MERGE. It sees the same snapshot as the MERGE, which Iceberg then commits only onto that."""
+        """A condition for a MERGE. It sees the snapshot that the MERGE does, which Iceberg commits only onto that."""
         return f"IF(({snapshots.head_query(table)}) = {self._expected[table]}, TRUE, fail({literal(_MOVED)}))"
 
     def by_locality(self, columns: Iterable[str]) -> list[str]:
@@ -91,8 +93,10 @@ class Publication:
         self.has_written = True
 
     def overwrite(self, statement: str) -> int:
-        self.has_overwritten = True
-        return self._write(self.record.name, statement)
+        name, self.has_overwritten = self.record.name, True
+        if self._progress.pending or snapshots.heads(self._client, [name])[name] != self._expected[name]:
+            self.follows_on = False
+        return self._write(name, statement)
 
     def finish(self) -> None:
         """Notes the snapshots that this refresh made. If others have followed, the next refresh sees that."""

@@ -15,7 +15,6 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.base import INTERNAL_SCHEMA, Session
 from dynamic_tables.engines.trino import types, upkeep
-from dynamic_tables.engines.trino.client import Unreachable
 from dynamic_tables.engines.trino.dialect import TrinoDialect
 from dynamic_tables.engines.trino.feed import SnapshotFeed
 from dynamic_tables.engines.trino.inspector import TrinoInspector
@@ -23,7 +22,7 @@ from dynamic_tables.engines.trino.journal import Journal
 from dynamic_tables.engines.trino.keeper import TrinoKeeper, layout_of, properties
 from dynamic_tables.engines.trino.publication import Publication, states_of
 from dynamic_tables.engines.trino.tables import Stored
-from dynamic_tables.errors import DynamicTableError, EngineError
+from dynamic_tables.errors import DynamicTableError, EngineError, Interrupted
 from dynamic_tables.names import TableName, literal, quote, split_name
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ class TrinoSession(Session):
             self.lease.check()
             self._internal_tables = None
             for name in sorted(self.internal_tables() - self._feed.tables_in_use()):
-                if name.startswith(("scratch_", "files_")) or _is_abandoned(name):
+                if name.startswith(("scratch_", "files_", "lock_")) or _is_abandoned(name):
                     self._drop(name)
             for table in self._untidy:
                 upkeep.compact(self, table)
@@ -170,15 +169,13 @@ class TrinoSession(Session):
     def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
         name, config = record.name, record.definition.config
         if registrations.is_superseded(self, record):
-            raise Unreachable(f"{name}: dbt changed the model during the refresh. The next refresh uses the new one.")
+            raise Interrupted(f"{name}: dbt changed the model during the refresh. The next refresh uses the new one.")
         found = self.inspector.find(name.key)
-        comment, column_comments = "", {}
+        comment, column_comments = self._comments(name) if found and found.view_sql is None else ("", {})
         if not found:
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
         elif found.view_sql is not None:
             self.drop_table(name)
-        else:
-            comment, column_comments = self._comments(name)
         layout = properties(config, dict(self.inspector.describe(query))) if any(layout_of(config)) else ""
         rows = self.publication.overwrite(f"CREATE OR REPLACE TABLE {name.sql}{comment}{layout} AS\n{query}")
         record.progress.storage["layout"] = layout_of(config)

@@ -27,7 +27,7 @@ def needs_encoding(plan: Plan) -> bool:
         return True
     computed = (part for node in plan.operators for part in node.children() if isinstance(part, Binding))
     # What is read from Iceberg is in UTC, so only an expression can give a value another zone.
-    return any(is_zoned(b.column.type) and not isinstance(b.value, Column) for b in computed)
+    return any("TIME ZONE" in b.column.type.upper() and not isinstance(b.value, Column) for b in computed)
 
 
 def is_zoned(type_: str) -> bool:
