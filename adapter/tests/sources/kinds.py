@@ -182,6 +182,13 @@ class DeltaWithDeletionVectors(Delta):
     configuration = {"delta.enableDeletionVectors": "true"}
 
 
+class DeltaWithColumnMapping(Delta):
+    configuration = {"delta.columnMapping.mode": "name"}
+
+    def append(self, rows):
+        self.write(rows, mode="append")
+
+
 class Iceberg(Lake):
     format, library = "iceberg", "pyiceberg"
 

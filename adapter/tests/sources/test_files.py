@@ -148,6 +148,25 @@ def test_hive_types_follow_all_the_folders(db, follow):
     assert rows(db, "select day from copy where a = 4") == [("99",)]
 
 
+@pytest.mark.parametrize("name", ["1a", "9"])
+def test_union_by_name_follows_every_file(db, follow, name):
+    def write(name, columns):
+        db.execute(f"copy (select {columns}) to 'in/{name}.parquet'")
+
+    os.mkdir("in")
+    for number in range(4):
+        write(number, "1 as a")
+    refresh = follow("select * from read_parquet('in/*.parquet', union_by_name = true)")
+    write(5, "2 as a")
+    assert refresh().action == "incremental"
+    write(name, "'new' as b, 2.5 as a")
+    assert refresh().action == "full"
+    write(99, "3 as a")
+    assert refresh().action == "incremental"
+    os.remove(f"in/{name}.parquet")
+    assert refresh().action == "full"
+
+
 def test_a_file_that_is_still_being_written(db, tables, follow):
     save("1.json", '{"a": 1}\n')
     refresh = follow("select * from 'in/*.json'")

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
-from sources.kinds import Delta, Iceberg, Paimon, orders
+from sources.kinds import Delta, DeltaWithColumnMapping, Iceberg, Paimon, orders
 from support import rows
 
 TOTAL = "select count(*) as orders, sum(amount) as amount from orders"
@@ -81,13 +81,20 @@ def test_a_new_model_sees_an_added_column(db, tables, tmp_path, kind):
 def test_types_and_awkward_partition_values(db, tables, tmp_path):
     deltalake = pytest.importorskip("deltalake")
     row = {"_sign": "a b/c%=é", "rowid": decimal.Decimal("1.50"), "day": datetime.date(2024, 1, 2), "tags": [{"k": 1}]}
+    row["at"] = datetime.datetime(2024, 1, 2, 3, 4, 5, 6)
     location = tmp_path / "a folder"
-    deltalake.write_deltalake(location, pa.Table.from_pylist([row, row | {"_sign": None}]), partition_by=["_sign"])
+    both = pa.Table.from_pylist([row, row | {"_sign": None}])
+    deltalake.write_deltalake(location, both, partition_by=["_sign", "rowid", "day", "at"])
     tables.configure_source("odd", format="delta", location=str(location))
     tables.create("copy", "from odd", refresh_mode="incremental")
     deltalake.DeltaTable(location).delete("_sign is null")
     assert tables.refresh()[0].action == "incremental"
     assert db.sql("from copy").to_arrow_table().to_pylist() == [row]
+
+
+def test_a_delta_table_whose_files_cannot_be_read_alone(db, tables, tmp_path):
+    lake(db, tables, tmp_path, DeltaWithColumnMapping).append(orders(3))
+    assert refreshed(db, tables) == ("incremental", 3, 60)
 
 
 def test_iceberg_through_its_catalog(db, tables, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from dynamic_tables.capture.capture import Capture
 from dynamic_tables.capture.feed import Change, Unknown
 from dynamic_tables.capture.files.listing import File, list_files
 from dynamic_tables.capture.files.reader import FileReader, file_reader, path_list, text_list
-from dynamic_tables.capture.files.sample import Sample, sample_of
+from dynamic_tables.capture.files.sample import Sample, have_columns, sample_of
 from dynamic_tables.errors import EngineError
 from dynamic_tables.names import digest, fold, literal, quote
 from dynamic_tables.plan.inspector import Described
@@ -119,6 +119,7 @@ class FileCapture(Capture):
     def _remember(self) -> None:
         self.tracking.memo.update(
             listing=self._listing_digest,
+            count=len(self._files),
             sample=self._sample_digest,
             reading=self._reading_digest,
             described=self._described,
@@ -144,7 +145,29 @@ class FileCapture(Capture):
 
     @cached_property
     def _sample(self) -> Sample:
-        return sample_of(self.session, self._reader, self._files)
+        sample = sample_of(self.session, self._reader, self._files)
+        if sample.is_union and (stand_ins := self._earlier_stand_ins() or self._new_stand_ins()):
+            self.tracking.memo["stand_ins"] = stand_ins
+            return Sample([self._files[place] for place in stand_ins], [], [])
+        self.tracking.memo.pop("stand_ins", None)
+        return sample
+
+    def _earlier_stand_ins(self) -> list[int] | None:
+        """They still serve if files were only added at the end, and add nothing to the union."""
+        memo = self.tracking.memo
+        if "stand_ins" not in memo or _digest_of(self._files[: memo["count"]]) != memo["listing"]:
+            return None
+        added = self._files[memo["count"] :]
+        files = [*(self._files[place] for place in memo["stand_ins"]), *added]
+        still_serve = not added or have_columns(self.session, self._reader, files, memo["described"])
+        return memo["stand_ins"] if still_serve else None
+
+    def _new_stand_ins(self) -> list[int] | None:
+        """The first and the last file, unless one between them has other columns."""
+        ends = [*self._files[:1], *self._files[-1:]]
+        if len(self._files) > 2 and have_columns(self.session, self._reader, ends, self._described):
+            return [0, len(self._files) - 1]
+        return None
 
     @cached_property
     def _listing_digest(self) -> str:

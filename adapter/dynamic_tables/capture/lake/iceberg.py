@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from pyarrow.fs import FileSelector
 from pyiceberg.catalog import load_catalog
 from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO, schema_to_pyarrow
-from pyiceberg.table import StaticTable, Table
+from pyiceberg.table import FileScanTask, StaticTable, Table
+from pyiceberg.table.snapshots import Operation, ancestors_of
 
 from dynamic_tables.capture.lake.version import LakeVersion
 
@@ -39,14 +41,26 @@ class Version(LakeVersion):
         return self._table.schema().model_dump_json()
 
     def parts(self) -> dict[str, Any]:
-        tasks = self._table.scan(snapshot_id=self._snapshot_id).plan_files()
-        return {" ".join([t.file.file_path, *sorted(file.file_path for file in t.delete_files)]): t for t in tasks}
+        return _by_key(self._table.scan(snapshot_id=self._snapshot_id).plan_files())
+
+    def appended_since(self, version_id: str) -> dict[str, Any] | None:
+        for snapshot in ancestors_of(self._table.current_snapshot(), self._table.metadata):
+            if not snapshot.summary or snapshot.summary.operation != Operation.APPEND:
+                break
+            if version_id == f"{snapshot.parent_snapshot_id} of {self._table.metadata.table_uuid}":
+                scan = self._table.incremental_append_scan(from_snapshot_id_exclusive=snapshot.parent_snapshot_id)
+                return _by_key(scan.plan_files()) if snapshot.parent_snapshot_id else None
+        return None
 
     def read(self, parts: list[Any]) -> pa.RecordBatchReader:
         table = self._table
         schema = schema_to_pyarrow(table.schema())
         batches = ArrowScan(table.metadata, table.io, table.schema(), AlwaysTrue()).to_record_batches(parts)
         return pa.RecordBatchReader.from_batches(schema, (batch.cast(schema) for batch in batches))
+
+
+def _by_key(tasks: Iterable[FileScanTask]) -> dict[str, Any]:
+    return {" ".join([t.file.file_path, *sorted(file.file_path for file in t.delete_files)]): t for t in tasks}
 
 
 def _metadata_file(location: str, options: dict[str, str]) -> str:

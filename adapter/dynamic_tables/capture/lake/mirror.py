@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 _OWNED = "A copy of a lake table, kept by dbt-dynamic-tables."
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ARROW = "_dynamic_tables_lake_rows"
 
 
@@ -78,7 +80,9 @@ class Mirror:
         return bool(self._session.fetch(f"SELECT 1 FROM duckdb_tables() WHERE ({columns}) = ({parts})"))
 
     def _advance(self, version: LakeVersion) -> Change:
-        parts, known = version.parts(), set(self._session.inspector.value(f"SELECT parts FROM {self._state_table}"))
+        known = set(self._session.inspector.value(f"SELECT parts FROM {self._state_table}"))
+        appended = version.appended_since(self._state["version"])
+        parts = version.parts() if appended is None else dict.fromkeys(known) | appended
         came, went = [part for key, part in parts.items() if key not in known], known - parts.keys()
         old_rows = self._old_rows(version, went) if 0 < len(went) < len(known) else None
         if went and old_rows is None:
@@ -171,7 +175,10 @@ class Mirror:
                 f"Run pip install 'dbt-dynamic-tables[{self._format}]'."
             )
         except Exception as error:
-            cause = without_secrets(" ".join(str(error).split()), options)[:500].rstrip(".") or type(error).__name__
+            cause = (
+                without_secrets(" ".join(_COLOUR.sub("", str(error)).split()), options)[:500].rstrip(".")
+                or type(error).__name__
+            )
             message = (
                 f"the {self._format} table {self._table} could not be read from {self._location} ({cause}). "
                 f"Check its location, and the storage options in {options_variable(self._format)}."

@@ -31,6 +31,10 @@ class LakeVersion(ABC):
     @abstractmethod
     def parts(self) -> dict[str, Any]: ...
 
+    def appended_since(self, version_id: str) -> dict[str, Any] | None:
+        """The new parts, if the format can tell that none went without listing them all."""
+        return None
+
     @abstractmethod
     def read(self, parts: list[Any]) -> pa.RecordBatchReader: ...
 
