@@ -38,6 +38,9 @@ def plan_query(inspector: Inspector, sql: str) -> Plan:
         reason = str(cause)
     except RecursionError:
         reason = "it is nested past the limit of the planner"
+    except (LookupError, ValueError, TypeError, AttributeError, AssertionError) as fault:
+        # The engine accepted the query, so a gap in the planner must not refuse it.
+        reason = f"the planner failed on it ({fault!r}); please report this"
     return plan_as_written(inspector, sql, described, reason, query.verbatim if query else None, tracked=False)
 
 

@@ -13,7 +13,7 @@ WEEK = "ts between now() - interval 7 day and now()"
     [
         f"select id from events where {WEEK}",
         f"select id from events where {WEEK} group by id having count(*) > 0",
-        "select id from events where ts > now() - interval 7 day and id not in (select id from events where ts > now())",
+        "select id from events where ts > ago(interval 7 day) and id not in (select id from events where ts > now())",
     ],
     ids=["filter", "aggregate", "subquery"],
 )

@@ -24,14 +24,14 @@ QUERIES = {
     "scalar_subquery": "select k, (select sum(y) from b where b.k = a.k) from a",
     "totals": "select k, count(*), sum(x), avg(x), stddev(x) from a group by k",
     "extremes": "select k, min(x), max(x) from a group by k",
-    "distinct_count": "select k, count(distinct x) from a group by k",
+    "distinct_sum": "select k, sum(distinct x) from a group by k",
     "quantile": "select k, median(x), list(x order by x) from a group by k",
     "rollup": "select k, x, count(*) from a group by rollup (k, x)",
     "partitions": "select k, x, sum(x) over (partition by k order by x) from a",
     "distinct_on": "select distinct on (k) k, x from a order by k, x desc",
     "set_operation": "select k, x from a except all select k, y from b",
     "unnested": "select k, unnest([x, -x]) from a",
-    "nested": "select k, rank() over (partition by k order by m) from (select k, y, median(x) as m from a join b using (k) group by all)",  # noqa: E501
+    "nested": "select k, m, rank() over (partition by k order by m) from (select k, y, median(x) as m from a join b using (k) group by all)",  # noqa: E501
 }
 CHANGE = """
 insert into a values (1, 7); delete from a where k = 1 and x = 1;
@@ -82,7 +82,7 @@ def measure(unrelated_keys):
 @pytest.fixture(scope="module")
 def work():
     # Both are large, so that the rules and the optimizer choose the same statements for each.
-    return measure(50_000), measure(150_000)
+    return measure(100_000), measure(200_000)
 
 
 @pytest.mark.parametrize("name", QUERIES)

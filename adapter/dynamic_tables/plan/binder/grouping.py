@@ -35,10 +35,10 @@ def grouped(
     totals = marks.find(expressions, marks.Aggregated)
     if any(total.uses and total.uses.isdisjoint(below) for total in totals):
         raise Unsupported("an aggregate in a subquery belongs to the query around it")
-    node, values = attach(builder, node, [*groups, *(_ordered(total.call, order) for total in totals)])
+    node, values = attach(builder, node, [*groups, *(marks.Aggregated(_ordered(t.call, order)) for t in totals)])
     node, key_values = unnested(builder, node, values[: len(groups)])
     node, keys = builder.compute(node, key_values)
-    computed = builder.bindings(values[len(groups) :])
+    computed = builder.bindings([total.call for total in values[len(groups) :] if isinstance(total, marks.Aggregated)])
     results = [binding.column for binding in computed]
     key_of = dict(zip(groups, keys, strict=True))
     replacements: dict[Expr, Expr] = {group: key for group, key in key_of.items() if not _is_constant(group)}

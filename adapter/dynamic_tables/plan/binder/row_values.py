@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dynamic_tables.errors import Unsupported
 from dynamic_tables.plan import operators as op
@@ -88,6 +89,8 @@ def _clock_readings(expressions: Sequence[Expr]) -> list[Expr]:
         special = [p for p in part.walk() if isinstance(p, marks.Mark | Parameter)]
         if not any(isinstance(p, marks.ClockRead) for p in special):
             return part
+        if isinstance(part, marks.Aggregated | marks.Windowed | marks.Unnested):
+            return replace(part, call=part.call.map(lambda argument: marks.transform(argument, collect)))
         if (
             part.uses
             or isinstance(part, Sort | Over | Labelled)
@@ -151,6 +154,9 @@ def _scalar(builder: Builder, node: Operator, relation: Relation) -> tuple[Opera
         joined, columns = lateral_join(builder, "inner", node, rows), (*node.columns, *rows.columns)
         # A bare join can take a comparison with the value as its condition.
         return joined if joined.columns == columns else narrow(joined, columns), renamed[value]
+    if rows.outer & node.offered and isinstance(rows, op.TopK) and rows.limit == 1:
+        rows, renamed = builder.rename(rows, [value])
+        return narrow(lateral_join(builder, "left", node, rows), (*node.columns, *rows.columns)), renamed[value]
     count, only = builder.bindings([_COUNT, Call("min", (value,))])
     node = lateral_join(builder, "inner", node, aggregate(rows, (), [count, only]))
     failure = builder.inspector.failure(_TOO_MANY_ROWS)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import fold
 from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.expressions import ExpressionBinder
@@ -118,7 +119,14 @@ class SelectBinder:
 
     def _numbered(self, value: Expr) -> Expr | None:
         number = value.integer if isinstance(value, Literal) else None
+        if number and any(map(self._spreads, self._items[: number - 1])):
+            raise Unsupported("a column's number follows a struct that unnest() spreads")
         return self._items[number - 1] if number else None
+
+    def _spreads(self, item: Expr) -> bool:
+        if not isinstance(item, marks.Unnested):
+            return False
+        return len(self._builder.describe(f"SELECT {item.call} FROM {self._builder.sample_row([item])}")) > 1
 
     def _after_grouping(self, condition: Expr | None, aggregated: bool) -> Expr:
         """Here a name that is not a group key means the alias, except within an aggregate."""

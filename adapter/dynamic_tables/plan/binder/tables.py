@@ -78,11 +78,10 @@ def function_rows(binder: Binder, ref: q.FunctionRef, context: Context) -> Relat
 
         return binder.tables.scan(op.Source(sql=f"{marks.transform(ref.call, constant)}{ordinality}"))
 
-    node, (call,) = attach(builder, builder.one_row(), [ref.call.map(expressions.bind)])
-    alias = quote(ref.alias or ref.call.name)
-    described = builder.describe(
-        f"SELECT {alias}.* FROM {builder.sample_row([call])} CROSS JOIN {call}{ordinality} AS {alias}"
-    )
+    node, arguments = attach(builder, builder.one_row(), list(map(expressions.bind, ref.call.args)))
+    call, alias = replace(ref.call, args=tuple(arguments)), quote(ref.alias or ref.call.name)
+    both = builder.describe(f"SELECT * FROM {builder.sample_row([call])} CROSS JOIN {call}{ordinality} AS {alias}")
+    described = both[max(len(call.uses), 1) :]
     produced = builder.columns(described)
     node = op.TableFunction(inputs=(node,), call=call, ordinality=ref.ordinality, produced=produced, columns=produced)
     return Relation(node, tuple(name for name, _ in described), produced)

@@ -62,6 +62,10 @@ select k, variance(d), stddev_pop(x) filter (b), var_samp(x + 1000), stddev(id::
 select first(x order by id desc), any_value(k order by id), count(*), max_by(g, id) filter (b) from t
 select id from t where x < (select arg_max(y, id) from u)
 select k, count(distinct l), count(distinct to_days(x)) from t group by k
+select k, max(case when x > 0 then ln(x) end) from t group by k
+select upper(T.g) || 'x', count(*) from t group by UPPER(g)
+select k, count(*) filter (ts < current_date), max(current_date - ts::date) > 0 from t group by k
+select k, max(current_date), count(*) filter (current_date > date '2020-01-01') from t group by k
 -- partial
 select k, median(x) from t group by rollup (k)
 -- full

@@ -67,6 +67,8 @@ select ci.id, t.id from t left join ci on ci.name = t.g
 select a.id, b.name from ci a full join ci b on a.name = b.name and a.id < b.id
 select ci.id, n from ci join (select g, count(*) as n from t group by g) on name = g
 select t.id, u.id from t join u on upper(t.g) = u.g collate nocase
+select a.id from (select id, g::int as n from t where g similar to '[0-9]+') a join u on a.n = u.y
+select * from v a join v b using (k, z) join v c using (z)
 -- full
 select * exclude (u.k) from u join v using (k)
 select * exclude (v.k) from u join v using (k)

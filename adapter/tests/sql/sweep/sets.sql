@@ -62,12 +62,21 @@ select g::mood, count(*) from (select ['sad', 'ok'][k] as g from t) group by 1
 select x::variant as n, union_value(a := g), map {'k': x}, [x, k]::int[2] from t
 select id, unnest([[x, k], l], max_depth := 2) from t
 select *, r, range, r.range from range(2) r, v
+select day, count(id) from range(date '2024-01-01', least(current_date, date '2024-01-04'), interval 1 day) r(day) left join t on ts::date = day group by day
+select d.day, count(id) from (select unnest(generate_series(min(ts)::date, max(ts)::date, interval 1 day)) as day from t) d left join t on ts::date = d.day group by 1
+with recursive days(day) as (select date '2024-01-01' union all select day + 1 from days where day < '2024-01-05') select day, count(id) from days left join t on ts::date = day group by day
+with spine as (select row_number() over (order by 1) as n from range(5)) select n, count(id) from spine left join t on k = n group by n
+select * from lateral unnest([10, 20]) with ordinality as r(n, place), v
+select distinct unnest(l) from t
+select unnest(l) as n, count(*) from t group by n
+select k, unnest(generate_series(current_date - 1, current_date, interval 1 day)) from v
 -- partial
 with recursive r(n) as (select min(k) from v union all select n + 1 from r where n < 3) select n, count(id) from r left join t on k = n group by n
 with recursive r as (select id, k from t where id = 1 union select t.id, t.k from t join r on t.id = r.id + 1) select * from r join v using (k)
 with recursive r(k, n) using key (k) as (select k, 0 from per_key union all select k, n + 1 from r where n < 2) from r
 select k, count(*) from t where random() < 2 group by k
 -- full
+select id, unnest(s), unnest(l) from t order by id, 4 limit 3
 select k + 1 from t union select y from u order by k + 1 limit 2
 select id from t using sample 100 percent (bernoulli)
 select id from t where random() < 2

@@ -64,5 +64,11 @@ select id, (select max(t.s.a + y) from u) from t
 select id, k = any ([1, 2]), k = any (l), k in l from t
 select id, list_transform(l, lambda n: n + 1) from t where len(l) > (select min(z) from v)
 select id, case when k = 99 then (select y from u where u.k = t.k + 50) end from t
+select id, n from t left join lateral (select count(*) as n from u where u.k = t.k having count(*) > 1) on true
+select id, (select stddev(y) from u where u.k = t.k), (select arg_max(y, id) from u where u.k = t.k) from t
+select id, exists (select 1 from u where u.k = t.k offset 1) from t
+select id, (select count(*) from u right join v on u.k = v.k and u.y = t.x) from t
+with c as (select k, sum(x) as n from t group by k) select * from c a full join c b on a.k = b.k + 1 where coalesce(a.n, 0) < (select max(n) from c)
+select id, (select coalesce(y, t.x, 9) from u where u.k = t.k order by id limit 1) from t
 -- full
 select k, (select sum(t.x)) from t group by k

@@ -42,6 +42,9 @@ select * from (select id from t order by id desc) limit 2
 select id from ci order by name, id limit 2
 select id from t order by g collate nocase desc, id limit 2
 select id, sum(x) over (partition by k) from t order by id
+select * from (select distinct on (k) k, id from (from t order by id desc))
+select k, sum(id) over (partition by k rows between 1 preceding and current row) from (from t order by id desc)
+select distinct k from t order by max(x) over (partition by k), k limit 2
 -- partial
 select k, rank() over (order by sum(x)) from t group by k
 select k, sum(x) from t group by k order by k offset 1
