@@ -34,8 +34,10 @@ class DuckDBDialect(Dialect):
         return f"{query}\nORDER BY {listed(order)}" if order else query
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
-        signs = f"unnest(repeat([CAST(sign(sum({SIGN})) AS INTEGER)], CAST(abs(sum({SIGN})) AS BIGINT))) AS {SIGN}"
-        return select([*columns, signs], relation, group_by=identity(columns, collated)) + f"\nHAVING sum({SIGN}) <> 0"
+        # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
+        total = f"sum(CAST({SIGN} AS DOUBLE))"
+        signs = f"unnest(repeat([CAST(sign({total}) AS INTEGER)], CAST(abs({total}) AS BIGINT))) AS {SIGN}"
+        return select([*columns, signs], relation, group_by=identity(columns, collated)) + f"\nHAVING {total} <> 0"
 
     def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
         hashed = row_hash((column.name, column.type) for column in columns)
@@ -57,7 +59,7 @@ class DuckDBDialect(Dialect):
         script.write(f"CREATE OR REPLACE TABLE {table} AS\n{query}")
 
     def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
-        script.write(self._delete(table, touched))
+        script.write(script.complete(self._delete(table, touched)))
         self.put_state(script, table, touched, fresh)
 
     def take_state(self, script: Script, table: str, touched: Probe | None) -> str:

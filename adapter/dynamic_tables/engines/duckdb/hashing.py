@@ -26,7 +26,8 @@ def identity(columns: Iterable[Column], collated: bool) -> list[object]:
 def row_hash(columns: Iterable[tuple[str, str]], collated: bool = True) -> str:
     """Of (value, type) pairs. The outer hash mixes the columns, so that a sum of these notices swaps."""
     parts = [part for value, type_ in columns for part in _hashable(value, type_, collated)]
-    return f"hash(hash({listed(parts) or 1}))"
+    # The ~ keeps a row of zeros from hashing to 0, which no sum would notice.
+    return f"hash(~hash({listed(parts) or 1}))"
 
 
 def _hashable(value: str, type_: str, collated: bool) -> list[str]:

@@ -25,14 +25,18 @@ class Retraction:
 
     def run(self) -> int:
         """Returns the number of rows deleted."""
-        if self._facts.distinct:
-            return self._delete_every_copy()
+        hides_row_ids = any(fold(name) == "rowid" for name in self._columns)
+        if self._facts.distinct and not hides_row_ids:
+            matching = f"{self._candidates()} AS stored SEMI JOIN {self._deletes} AS gone\n  ON {self._identical()}"
+            return self._delete(select(["stored.rowid"], matching))
         values = tuple(self._columns.values())
         numbered = [*values, "count(*) AS _copies", "row_number() OVER () AS _id"]
         gone = self._script.view("gone", select(numbered, self._deletes, group_by=identity(values, self._collated)))
-        if any(fold(name) == "rowid" for name in self._columns):
+        if hides_row_ids:
             return self._delete_without_row_ids(gone)
-        ids = self._copies(["stored.rowid"], self._candidates(), gone, "<=")
+        return self._delete(self._copies(["stored.rowid"], self._candidates(), gone, "<="))
+
+    def _delete(self, ids: str) -> int:
         return self._script.write(f"DELETE FROM {self._table} WHERE rowid IN (\n{self._script.complete(ids)}\n)", 0)
 
     def _delete_every_copy(self) -> int:
