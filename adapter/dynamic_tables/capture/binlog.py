@@ -27,6 +27,7 @@ from dynamic_tables.rules.script import select
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
+_NETTED_ROWS = 5000
 _UNDO_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'TRANSACTION'"
 
 
@@ -51,10 +52,19 @@ class BinlogCapture(Capture):
             self.start()
             return Unknown(f"the triggers on {self.source} were lost, as when a table is replaced")
         self.trim(self.session, self.tracking)
-        change, has_repeats = self._drain()
-        if ttl := self.tracking.memo.pop("expired", None):
+        tracking = self.tracking
+        totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
+        totals += ["count(_updated_row) > count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
+        ((logged, growth, checksum, has_repeats, rows),) = self.session.fetch(select(totals, self._log))
+        change = self._logged_change(logged, growth) if growth or checksum else None
+        if logged:
+            self.session.execute(f"DELETE FROM {self._log}")
+        tracking.rows += growth
+        tracking.memo["checksum"] += checksum
+        if ttl := tracking.memo.pop("expired", None):
             return self._start_over(f"the log of {self.source} expired: it fell more than binlog_ttl ({ttl}) behind")
-        if not self._adds_up(by_checksum=self._is_on_probation() or has_repeats):
+        is_in_doubt = self._is_on_probation() or has_repeats
+        if rows != tracking.rows or (is_in_doubt and not self._adds_up()):
             cause = "an UPDATE matched a row twice" if has_repeats else "a write did not fire its triggers"
             return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
         return change
@@ -80,24 +90,14 @@ class BinlogCapture(Capture):
         is_default_database = all(any(not database for database, _ in path) for path in paths)
         return f"{INTERNAL_SCHEMA}.{quote(_log_name(self.tracking))}" if is_default_database else self._log
 
-    def _drain(self) -> tuple[Change, bool]:
-        """The logged change, and whether an update logged some row more than once."""
-        drained = self.script.table("binlog", select([*self.columns, SIGN, "_updated_row"], self._log))
-        if not drained.rows:
-            return None, False
-        self.session.execute(f"DELETE FROM {self._log}")
-        totals = [f"sum({SIGN})", self.checksum(self.stored(drained.name), SIGN)]
-        totals.append("count(_updated_row) > count(DISTINCT _updated_row)")
-        ((growth, checksum, has_repeats),) = self.session.fetch(select(totals, drained.name))
-        self.tracking.rows += growth
-        self.tracking.memo["checksum"] += checksum
-        if abs(growth) == drained.rows:
-            return SourceDelta(self.stored(drained.name), drained.rows, inserts_only=growth > 0), has_repeats
-        return (self.netted(drained.name) if growth or checksum else None), has_repeats
+    def _logged_change(self, logged: int, growth: int) -> SourceDelta | None:
+        # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.
+        if abs(growth) < logged <= _NETTED_ROWS:
+            return self.netted(self._log)
+        drained = self.script.table("binlog", select([*self.columns, SIGN], self._log))
+        return SourceDelta(self.stored(drained.name), logged, inserts_only=growth == logged)
 
-    def _adds_up(self, by_checksum: bool) -> bool:
-        if not by_checksum:
-            return self.session.inspector.value(f"SELECT count(*) FROM {self.relation}") == self.tracking.rows
+    def _adds_up(self) -> bool:
         return self.session.fetch(self._source_totals()) == [(self.tracking.rows, self.tracking.memo["checksum"])]
 
     def _start_over(self, reason: str) -> Unknown:

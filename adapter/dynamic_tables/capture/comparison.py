@@ -25,7 +25,7 @@ def netted(script: Script, signed: str, layout: Layout) -> SourceDelta | None:
     if not table.rows:
         return None
     ((deletes,),) = script.session.fetch(select(["count(*)"], table.name, f"{SIGN} < 0"))
-    return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=not deletes)
+    return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=not deletes, is_net=True)
 
 
 def compared(script: Script, new: str, old: str, layout: Layout) -> SourceDelta | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from dynamic_tables.names import TableName, fold, literal, quote
 from dynamic_tables.rules.script import select, union_all
@@ -17,6 +18,8 @@ _EVENTS = {
     "delete": [("OLD", _OLD, -1, "NULL")],
     "update": [("OLD", _OLD, -1, f"hash({_OLD})"), ("NEW", _NEW, 1, "NULL")],
 }
+# Listing triggers walks the whole catalog, so each session does it once.
+_listed: WeakKeyDictionary[DuckDBSession, list[tuple[str, ...]]] = WeakKeyDictionary()
 
 
 def why_no_triggers(session: DuckDBSession, table: TableName) -> str | None:
@@ -51,10 +54,13 @@ class Triggers:
     def drop(self) -> None:
         for trigger, *table in self._existing():
             self._session.execute(f"DROP TRIGGER {quote(trigger)} ON {TableName(*table).sql}")
+        del _listed[self._session]
 
     def _existing(self) -> list[tuple[str, ...]]:
-        return self._session.fetch(
-            "SELECT trigger_name, database_name, schema_name, table_name FROM duckdb_triggers() "
-            f"WHERE database_name = {literal(self._session.database)} "
-            f"AND starts_with(trigger_name, {literal(self._prefix)})"
-        )
+        session = self._session
+        if session not in _listed:
+            _listed[session] = session.fetch(
+                "SELECT trigger_name, database_name, schema_name, table_name FROM duckdb_triggers() "
+                f"WHERE database_name = {literal(session.database)}"
+            )
+        return [trigger for trigger in _listed[session] if trigger[0].startswith(self._prefix)]

@@ -46,7 +46,7 @@ def test_a_refresh_reads_no_column_of_the_source(db, tables, monkeypatch):
     db.execute("update orders set amount = 0 where id < 5; delete from orders where id = 9")
     assert refreshed(db, tables).action == "incremental"
     source = '"memory"."main"."orders"'
-    assert [sql for sql in statements if source in sql] == [f"SELECT count(*) FROM {source}"]
+    assert "".join(statements).count(source) == "".join(statements).count(f"(SELECT count(*) FROM {source})") == 1
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_refresh_reads_no_column_of_the_source(db, tables, monkeypatch):
     ],
 )
 def test_each_kind_of_write_is_logged(db, tables, write):
-    db.execute(write)
+    rows(db, write)
     assert refreshed(db, tables).action == "incremental"
 
 
@@ -73,6 +73,16 @@ def test_an_update_that_matches_a_row_twice_rebuilds(db, tables):
     assert result.action == "full" and "matched a row twice" in result.reason
     db.execute("delete from orders where id = 1")
     assert refreshed(db, tables).action == "incremental"
+
+
+def test_a_large_change(db, tables):
+    db.execute("insert into orders select range, 1, 1, '' from range(6000); delete from orders where id % 2 = 0")
+    assert refreshed(db, tables).action == "incremental"
+
+
+def test_an_identical_reload_is_no_change(db, tables):
+    db.execute("create temp table kept as from orders; truncate orders; insert into orders from kept")
+    assert refreshed(db, tables).action == "no_change"
 
 
 def test_an_update_of_identical_rows_does_not(db, tables):
