@@ -18,7 +18,9 @@ from dynamic_tables.syntax.expressions import Column
 
 _SMALL_TABLE_ROWS = 1_000_000
 # A change past both of these is bulk: following it row by row would cost more than a rebuild.
-_BULK_ROWS, _BULK_SHARE = 200_000, 0.1
+_BULK_ROWS, _BULK_SHARE = 200_000, 0.05
+# Changed ranges up to this share of the table are copied out once, and not scanned for again and again.
+_COPIED_SHARE = 0.2
 _SAMPLING = 4096
 _RANGE = Column(RANGE_ID, "BIGINT")
 
@@ -125,7 +127,7 @@ class StreamCapture(Capture):
         placed = (*self.columns, _RANGE)
         old_rows = f"_row_id <= {last_row_id} AND {changed.spans(script)} AND {changed.condition}"
         many = max(_BULK_ROWS, _BULK_SHARE * self.tracking.rows)
-        keep = script.gather if changed.rows <= many else script.view
+        keep = script.gather if changed.rows <= max(many, _COPIED_SHARE * self.tracking.rows) else script.view
         now = keep("rows now", select(placed, self._rows, old_rows))
         before = keep("rows before", select(placed, image, changed.condition))
         if differing := dialect.difference(script, now, before, placed, many):

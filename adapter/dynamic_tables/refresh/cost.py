@@ -10,7 +10,7 @@ from typing import Any
 _FEW_CHANGES, _FEW_ROWS = 10_000, 100_000
 _NEGLIGIBLE_SECONDS = 0.1
 # Until one has been timed: merging a share of the input costs this many times as much as rebuilding that share.
-_ASSUMED_RATIO = 6
+_ASSUMED_RATIO = 8
 # From this share on, a refresh's time follows the size of the change, and no longer its number of statements.
 _PROPORTIONAL_SHARE = 0.01
 _SAMPLES = 12

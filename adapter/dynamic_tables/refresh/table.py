@@ -19,7 +19,7 @@ from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, cast, listed
 
 _NETTED_ROWS = 100_000
-_BULK_SHARE = 0.15
+_BULK_SHARE = 0.1
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class DuckDBDialect(Dialect):
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
         total = f"sum(CAST({SIGN} AS DOUBLE))"
+        # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
+        total = f"sum(CAST({SIGN} AS DOUBLE))"
         signs = f"unnest(repeat([CAST(sign({total}) AS INTEGER)], CAST(abs({total}) AS BIGINT))) AS {SIGN}"
         return select([*columns, signs], relation, group_by=identity(columns, collated)) + f"\nHAVING {total} <> 0"
 
