@@ -79,7 +79,7 @@ class Rounds:
         except Exception as error:
             self._raise_if_cancelled()
             _log.debug("A round failed as a whole.", exc_info=True)
-            names = list(request.tables)
+            names = list(request.tables or ())
             if len(names) == 1:
                 return _record_failure(tables, names[0], error)
         first = self._run_or_halve(tables, replace(request, tables=names[: len(names) // 2]))
