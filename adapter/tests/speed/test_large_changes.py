@@ -54,6 +54,15 @@ def test_a_pruned_retraction_finds_null_keys_and_single_copies(db, tables, all_i
     assert_equals_query(db, "copy", sql)
 
 
+def test_a_probe_on_two_keys_can_be_negated(db, tables):
+    db.execute("create table t as select 1 as a, 1 as b")
+    sql = "select a, b, count(*) as n from t group by a, b"
+    tables.create("counts", sql, state_ttl="1 hour")
+    db.execute("insert into t values (1, 1), (1, 2), (2, 2)")
+    assert actions(tables.refresh()) == {"counts": "incremental"}
+    assert_equals_query(db, "counts", sql)
+
+
 def test_a_retraction_by_key_notices_drift(db, tables):
     db.execute("create table t as select range as k from range(3)")
     tables.create("counts", "select k, count(*) as n from t group by k")

@@ -27,15 +27,15 @@ class DuckDBDialect(Dialect):
     def matches(self, wanted: Probe) -> str:
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
         singly = [Probe(wanted.relation, (key,)) for key in likely[:_MOST_PRUNING_KEYS] if len(wanted.keys) > 1]
-        return "\n  AND ".join(map(super().matches, [*singly, wanted]))
+        *pruning, exact = map(super().matches, [*singly, wanted])
+        # As a value and not a condition, the exact test stays above the others.
+        return "(" + "\n  AND ".join([*pruning, f"coalesce({exact}, FALSE)"]) + ")" if pruning else exact
 
     def clustered(self, query: str, keys: Columns) -> str:
         order = [key for key in keys if prunes(key.type)][:1]
         return f"{query}\nORDER BY {listed(order)}" if order else query
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
-        # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
-        total = f"sum(CAST({SIGN} AS DOUBLE))"
         # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
         total = f"sum(CAST({SIGN} AS DOUBLE))"
         signs = f"unnest(repeat([CAST(sign({total}) AS INTEGER)], CAST(abs({total}) AS BIGINT))) AS {SIGN}"
