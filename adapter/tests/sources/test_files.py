@@ -126,6 +126,26 @@ def test_a_new_file_changes_the_types(db, follow):
     assert refresh().action == "incremental"
 
 
+@pytest.mark.parametrize("misfit", ["a\n1.5\n", "A\n1\n"])
+def test_a_file_past_the_sample_that_does_not_fit_is_refused(db, tables, follow, misfit):
+    for number in range(10):
+        save(f"{number}.csv", "a\n1\n")
+    follow(CSV)
+    save("late.csv", misfit)
+    with pytest.raises(DynamicTableError, match="Schema mismatch.*in/late.csv"):
+        tables.refresh()
+
+
+def test_columns_with_the_names_that_we_use(follow):
+    save("1.csv", "filename,path,id\nx,y,1\n")
+    refresh = follow(CSV)
+    save("2.csv", "filename,path,id\nx,y,2\n")
+    save("3.csv", "filename,path,id\nx,y,3\n")
+    assert refresh().action == "incremental"
+    os.remove("in/2.csv")
+    assert refresh().action == "incremental"
+
+
 def test_a_new_first_file_changes_how_dates_are_read(db, follow):
     save("2.csv", "day\n01/02/2024\n")
     refresh = follow("select month(day) as month from 'in/*.csv'")

@@ -94,22 +94,40 @@ class FileCapture(Capture):
         first_id, memo["next_id"] = memo["next_id"], memo["next_id"] + len(stamps)
         entries = [f"range({first_id}, {memo['next_id']})", text_list([*stamps]), text_list([*stamps.values()])]
         self.session.execute(f"INSERT INTO {self._manifest} SELECT {listed(f'unnest({e})' for e in entries)}")
-
-        # The reader prunes by this column before it opens a file, so the sample is sniffed but not read.
-        path = self._path_column()
-        opened = {file.path for file in (*self._sample.sniffed, *self._sample.partitions, *files)}
-        paths = path_list([file.path for file in self._files if file.path in opened])
-        wanted = f"list_contains({text_list([*stamps])}, {quote(path)})" if len(opened) > len(stamps) else ""
-        read = select([*self.items, f"{quote(path)} AS path"], self._reader.call(paths, filename=literal(path)), wanted)
-        joined = f"({read}) AS files JOIN {self._manifest} AS manifest USING (path)"
+        joined = f"({self._rows_by_path(files)}) AS files JOIN {self._manifest} AS manifest USING (path)"
         return select([*self.columns, "id AS _file", *more_items], joined, f"id >= {first_id}")
 
-    def _path_column(self) -> str:
+    def _rows_by_path(self, files: list[File]) -> str:
+        wanted = {file.path for file in files}
+        opened = wanted | {file.path for file in (*self._sample.sniffed, *self._sample.partitions)}
+        paths = [file.path for file in self._files if file.path in opened]
+        if (column := self._own_path_column()) or self._may_skip_sample(files, len(opened) - len(wanted)):
+            # With this option the reader prunes files by their paths, so the sample is sniffed but not read.
+            call, path = self._reader.call(path_list(paths), filename=literal(column or _PATH)), quote(column or _PATH)
+        else:
+            call, path = self._reader.call(path_list(paths)), "filename"
+            if self._has_column("filename"):
+                path = f"({text_list(paths)})[CAST(file_index AS BIGINT) + 1]"
+        where = f"list_contains({text_list(sorted(wanted))}, {path})" if opened != wanted else ""
+        return select([*self.items, f"{path} AS path"], call, where)
+
+    def _may_skip_sample(self, files: list[File], skipped: int) -> bool:
+        """The filename option also turns off the check that a CSV file fits the glob, and would round 1.5 to 2."""
+        if not self._sample.dialect:
+            return True
+        columns = self._described
+        return len(files) <= skipped and all(have_columns(self.session, self._reader, [f], columns) for f in files)
+
+    def _own_path_column(self) -> str | None:
+        """The column that the model's own filename option adds."""
         option = self._reader.options.get("filename")
         name = self.session.inspector.value(f"SELECT {option}") if option else None
-        if isinstance(name, str) and fold(name) in {fold(column) for column, _ in self._described}:
+        if isinstance(name, str) and self._has_column(name):
             return name
-        return "filename" if name else _PATH
+        return "filename" if name else None
+
+    def _has_column(self, name: str) -> bool:
+        return any(fold(column) == fold(name) for column, _ in self._described)
 
     def _check_types(self, table: str) -> None:
         types = [type_ for _, type_ in self.session.inspector.describe(table)]
