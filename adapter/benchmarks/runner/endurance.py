@@ -19,7 +19,7 @@ from dynamic_tables.runner.scope import Scope
 from dynamic_tables.runner.shared_file import SharedFile
 
 _ROW = "{:>7}{:>11}{:>9}{:>10}{:>12}{:>14}{:>13}"
-_REPORTS = 10
+_REPORTS = 20
 
 
 class _AlwaysDue(Schedule):

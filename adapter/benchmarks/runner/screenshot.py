@@ -49,10 +49,8 @@ def main() -> None:
         tables.suspend("ads_best_sellers")
         with tables.runner(listen=0) as runner:
             for second in range(options.seconds):
-                first = 400000 + 1000 * second
-                connection.execute(
-                    f"INSERT INTO orders {ORDERS} FROM range({first}, {first + 20 + second % 7 * 9}) t(id)"
-                )
+                first, count = 400000 + 1000 * second, 20 + second % 7 * 9
+                connection.execute(f"INSERT INTO orders {ORDERS} FROM range({first}, {first + count}) t(id)")
                 if second == max(options.seconds - 28, 0):
                     connection.execute("INSERT INTO returns VALUES (7, 'n/a')")
                 time.sleep(1)
