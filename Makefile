@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := adapter
 
-.PHONY: setup demo test lint fuzz bench demo-lake bench-sources demo-trino test-trino bench-trino
+.PHONY: setup demo test test-paimon lint fuzz bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -19,6 +19,12 @@ demo: setup
 
 test: setup
 	$(PYTHON) -m pytest -q -n 2 --dist loadscope
+
+# pypaimon pins an old pyarrow, so it gets an environment of its own.
+test-paimon: setup
+	test -x .venv-paimon/bin/python || $(PYTHON) -m venv .venv-paimon
+	.venv-paimon/bin/python -m pip install --quiet --editable '.[paimon]' pytest 'moto[s3]' flask flask-cors
+	.venv-paimon/bin/python -m pytest -q adapter/tests/sources -k paimon
 
 lint: setup
 	$(PYTHON) -m ruff check .
@@ -36,6 +42,10 @@ demo-lake: setup
 
 bench-sources: setup
 	$(PYTHON) -m benchmarks.sources
+
+bench-runner: setup
+	$(PYTHON) -m benchmarks.runner lag
+	$(PYTHON) -m benchmarks.runner endurance --rows 5000
 
 # These install Trino from conda-forge, with micromamba, mamba or conda, unless TRINO_HOME names an installation.
 demo-trino: setup
