@@ -40,6 +40,10 @@ class Dialect(ABC):
     def wide_sum(self, value: str) -> str:
         """An exact sum of BIGINTs that does not overflow."""
 
+    def fenced(self, query: str) -> str:
+        """The query, such that the optimizer moves no condition or join into it or out of it."""
+        return query
+
     def clustered(self, query: str, keys: Columns) -> str:
         """The query, in an order that lets a probe on those keys skip most of its rows."""
         return query

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from dynamic_tables.plan import operators as op
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe
+from dynamic_tables.rules.row_by_row import tested_in_scan
 from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import Column, all_of
@@ -59,7 +60,7 @@ class JoinRule(Rule[op.Join]):
         return Delta(table.name, change.inserts_only) if table.rows else None
 
     def joins_directly(self, side: op.Operator) -> bool:
-        while isinstance(side, op.Filter | op.Project):
+        while isinstance(side, op.Project) or (isinstance(side, op.Filter) and tested_in_scan(side) == side.conditions):
             side = side.input
         has_one_key = len(self.node.keys) == len(self.node.conditions) == 1
         return self.dialect.joins_prune and has_one_key and (isinstance(side, op.Scan) or side.stateful)

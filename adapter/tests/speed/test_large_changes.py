@@ -9,7 +9,7 @@ from support import actions, assert_equals_query, rows
 SHOP = """
 create table lines as select range // 3 as order_id, range % 5 as part_id, range % 4 as quantity from range(300);
 create table orders as select range as id, range % 9 as customer from range(110);
-create table parts as select range as id, range % 2 as kind from range(4);
+create table parts as select range as id, range % 2 as kind, repeat('a', range) as name from range(4);
 """
 CHANGES = [
     "update lines set quantity = quantity + 1 where order_id % 4 = 0",
@@ -23,6 +23,7 @@ JOINS = {
     "two_keys": "select order_id from lines join orders on id = order_id and customer = part_id",
     "left_join": "select order_id, customer from lines left join orders on id = order_id",
     "padded": "select id, quantity from orders left join lines on id = order_id and quantity > 1",
+    "searched": "select quantity from lines join parts on id = part_id where id < 3 and name like '%a%' and kind > 0",
     "semi_join": "select id from orders where exists (from lines where order_id = id and quantity > 2)",
     "anti_join": "from lines a anti join lines b on a.order_id = b.order_id and b.quantity > a.quantity",
 }

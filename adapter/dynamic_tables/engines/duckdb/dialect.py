@@ -31,6 +31,9 @@ class DuckDBDialect(Dialect):
         # As a value and not a condition, the exact test stays above the others.
         return "(" + "\n  AND ".join([*pruning, f"coalesce({exact}, FALSE)"]) + ")" if pruning else exact
 
+    def fenced(self, query: str) -> str:
+        return f"{query}\nOFFSET 0"
+
     def clustered(self, query: str, keys: Columns) -> str:
         order = [key for key in keys if prunes(key.type)][:1]
         return f"{query}\nORDER BY {listed(order)}" if order else query

@@ -59,8 +59,7 @@ class Retraction:
     def _candidates(self) -> str:
         pruning = " AND ".join(self._pruning())
         query = select([*map(quote, self._columns), "rowid"], f"{self._table} AS stored", pruning)
-        # OFFSET keeps the optimizer from moving those tests above the join.
-        return self._script.view("candidates", query + "\nOFFSET 0" * bool(pruning))
+        return self._script.view("candidates", self._script.session.dialect.fenced(query) if pruning else query)
 
     def _pruning(self) -> list[str]:
         if self._facts.rows is not None and self._facts.rows <= _SMALL_TABLE_ROWS:
