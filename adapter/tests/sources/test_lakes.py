@@ -78,6 +78,17 @@ def test_a_new_model_sees_an_added_column(db, tables, tmp_path, kind):
     assert refreshed(db, tables) == ("incremental", 3, 60)
 
 
+def test_a_column_that_goes_between_two_refreshes(db, tables, tmp_path):
+    source = lake(db, tables, tmp_path)
+    tables.create("ids", "select id from orders")
+    source.write(orders(3).drop_columns("id"), mode="overwrite", schema_mode="overwrite")
+    tables.configure_source("orders", format="delta", location=source.location)
+    source.append(orders(4).drop_columns("id"))
+    assert refreshed(db, tables) == ("full", 2, 70)
+    with pytest.raises(DynamicTableError, match='main.ids: .*"id" not found'):
+        tables.refresh("ids")
+
+
 def test_types_and_awkward_partition_values(db, tables, tmp_path):
     deltalake = pytest.importorskip("deltalake")
     row = {"_sign": "a b/c%=é", "rowid": decimal.Decimal("1.50"), "day": datetime.date(2024, 1, 2), "tags": [{"k": 1}]}

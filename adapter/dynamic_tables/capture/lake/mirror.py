@@ -57,7 +57,9 @@ class Mirror:
                 return self._repair(version)
             if reload or self._state["schema"] != digest(version.schema_id()):
                 return self._reload(version)
-            return None if self._state["version"] == version.id else self._advance(version)
+            change = None if self._state["version"] == version.id else self._advance(version)
+        # A captured column may have gone in an earlier sync, which no consumer has followed yet.
+        return change if self._has(self._tracking.columns) else Unknown(f"the columns of {self._table} changed")
 
     def _is_intact(self) -> bool:
         found = self._session.inspector.find(self._table.key)
