@@ -47,7 +47,7 @@ class Runner:
         self.board = Board(database)
         self.stopping = threading.Event()
         self.rounds = Rounds(database, location, self._report_progress)
-        self._database, self._select, self._journal, self._on_refresh = database, select, journal, on_refresh
+        self._database, self._journal, self._on_refresh = database, journal, on_refresh
         self._can_isolate = location is not None
         self._schedule = schedule or Schedule(self._can_isolate)
         self._quiet = Quiet(database)
@@ -104,7 +104,7 @@ class Runner:
                 self._schedule.costs.learn_overhead((time.monotonic() - started - refreshing) / len(here))
             self._tidy(tables)
         for chosen in rounds:
-            if chosen.isolated and not self.stopping.is_set():
+            if chosen.isolated and self._may_start(chosen):
                 self._refresh_isolated(chosen, agenda.scope)
 
     def _catch_up(self, tables: DynamicTables) -> None:
@@ -123,7 +123,7 @@ class Runner:
 
     def _refresh_here(self, tables: DynamicTables, chosen: Round, scope: Scope) -> float:
         """Returns the time that the tables themselves took."""
-        if self.stopping.is_set():
+        if not self._may_start(chosen):
             return 0.0
         started = self._announce(chosen)
         outcome = self.rounds.run_here(tables, chosen, scope)
@@ -141,6 +141,10 @@ class Runner:
         with self._database.open() as tables:
             self._catch_up(tables)
             self._tidy(tables)
+
+    def _may_start(self, chosen: Round) -> bool:
+        """An ancestor that it shares with an earlier round may have just failed, and has its pause first."""
+        return not self.stopping.is_set() and chosen.members.isdisjoint(self._lookout.scope(time.time()).held)
 
     def _announce(self, chosen: Round) -> float:
         self._reported_at = time.time()

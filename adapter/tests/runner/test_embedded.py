@@ -5,7 +5,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
-from dynamic_tables.runner import retries
+from dynamic_tables.runner import retries, schedule
 from runner.harness import eventually
 from support import rows
 
@@ -74,6 +74,18 @@ def test_five_failures_suspend_a_table_until_it_is_resumed(db, tables, monkeypat
         assert [result.action == "failed" for result in tables.history("parsed", limit=6)] == [True] * 5 + [False]
         tables.resume("parsed")
         shows(db, "from total", [(3,)])
+
+
+def test_a_failure_counts_once_though_two_rounds_need_the_table(db, tables, monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 60)
+    monkeypatch.setattr(schedule, "_SHARE_FOR_OTHERS", -1)
+    tables.create("parsed", "select amount::integer as amount from orders")
+    for name in ("total", "again"):
+        tables.create(name, "select sum(amount) from parsed", initialize="on_schedule", **EAGER)
+    db.execute("insert into orders values ('two')")
+    with tables.runner() as runner:
+        eventually(lambda: status(tables, "parsed").state == "failing" and runner.board.notice.activity == "idle")
+    assert [result.action for result in tables.history("parsed")].count("failed") == 1
 
 
 def test_lag_counts_from_a_parent_that_is_not_scheduled(db, tables):
