@@ -45,6 +45,8 @@ select id, sum(x) over (partition by k) from t order by id
 select * from (select distinct on (k) k, id from (from t order by id desc))
 select k, sum(id) over (partition by k rows between 1 preceding and current row) from (from t order by id desc)
 select distinct k from t order by max(x) over (partition by k), k limit 2
+select * from (select k, sum(x), row_number() over (order by sum(x) desc, k) as r from t group by k) where r <= 2
+select id from t qualify row_number() over (order by x, id) = 3 and id > 1
 -- partial
 select k, rank() over (order by sum(x)) from t group by k
 select k, sum(x) from t group by k order by k offset 1
