@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from dynamic_tables.errors import ConfigError
 
@@ -32,6 +33,7 @@ def fold(name: str) -> str:
     return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
 
 
+@lru_cache(4096)
 def slug(text: str, longest: int = 24) -> str:
     """A readable fragment for a generated name, which never needs quoting."""
     return re.sub(r"[^a-z0-9]+", "_", text.lower())[:longest].lstrip("_0123456789").rstrip("_") or "value"
@@ -76,5 +78,9 @@ class TableName:
 
     def identifier(self, home: str) -> str:
         """A stable id for internal tables, which survives a rename of the database `home`."""
-        database = "" if self.key[0] == fold(home) else self.key[0]
-        return f"{slug(self.name)}_{digest(repr((database, *self.key[1:])))}"
+        return _identifier("" if self.key[0] == fold(home) else self.key[0], *self.key[1:])
+
+
+@lru_cache(4096)
+def _identifier(database: str, schema: str, name: str) -> str:
+    return f"{slug(name)}_{digest(repr((database, schema, name)))}"

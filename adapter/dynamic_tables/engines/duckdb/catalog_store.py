@@ -7,7 +7,6 @@ import random
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.catalog import Edits, as_json
@@ -83,7 +82,7 @@ class DuckDBCatalogStore:
                 f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed_ids})"
             )
         self._delete("refreshes", edits.removed_tables)
-        self._insert("refreshes", [(record.id, *astuple(result)) for record, result in edits.history])
+        self._insert("refreshes", [(record.id, *vars(result).values()) for record, result in edits.history])
         if edits.history and random.random() < _PRUNE_CHANCE:
             self._prune_history()
 
