@@ -11,9 +11,9 @@ from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.expressions import ExpressionBinder
 from dynamic_tables.plan.binder.row_values import attach
 from dynamic_tables.plan.binder.scope import Context, Relation, Scope, Shared
-from dynamic_tables.plan.inspector import Dependency, Found
+from dynamic_tables.plan.inspector import Dependency, Found, Inspector
 from dynamic_tables.syntax import queries as q
-from dynamic_tables.syntax.expressions import Expr, Literal, Row, listed, used_by
+from dynamic_tables.syntax.expressions import NULL, Call, Expr, Literal, Row, cast, listed, used_by
 
 if TYPE_CHECKING:
     from dynamic_tables.plan.binder.query import Binder
@@ -70,13 +70,7 @@ def function_rows(binder: Binder, ref: q.FunctionRef, context: Context) -> Relat
 
     ordinality = " WITH ORDINALITY" * ref.ordinality
     if not inspector.is_pure_table_function(ref.call.name):
-        # Outside a query's scope, read_csv(f, header = true) names an option, not a column.
-        def constant(part: Expr) -> Expr | None:
-            if isinstance(part, q.Name):
-                return context.parameters.get(fold(part.parts[0])) or Literal(".".join(map(quote, part.parts)))
-            return None
-
-        return binder.tables.scan(op.Source(sql=f"{marks.transform(ref.call, constant)}{ordinality}"))
+        return binder.tables.scan(op.Source(sql=f"{_as_constant(inspector, ref.call, context)}{ordinality}"))
 
     node, arguments = attach(builder, builder.one_row(), list(map(expressions.bind, ref.call.args)))
     call, alias = replace(ref.call, args=tuple(arguments)), quote(ref.alias or ref.call.name)
@@ -85,6 +79,25 @@ def function_rows(binder: Binder, ref: q.FunctionRef, context: Context) -> Relat
     produced = builder.columns(described)
     node = op.TableFunction(inputs=(node,), call=call, ordinality=ref.ordinality, produced=produced, columns=produced)
     return Relation(node, tuple(name for name, _ in described), produced)
+
+
+def _as_constant(inspector: Inspector, call: Call, context: Context) -> Expr:
+    """The call as it reads outside any query, where it names a source that tables share."""
+
+    def constant(part: Expr) -> Expr | None:
+        # In read_csv(f, header = true), the name is an option, not a column.
+        if isinstance(part, q.Name):
+            return context.parameters.get(fold(part.parts[0])) or Literal(".".join(map(quote, part.parts)))
+        return None
+
+    def variable(part: Expr) -> Expr | None:
+        if not isinstance(part, Call) or part.name != "getvariable":
+            return None
+        text, type_ = inspector.value(f"SELECT [CAST({part} AS VARCHAR), typeof({part})]")
+        return NULL if text is None else cast(Literal(text, is_string=True), type_)
+
+    # Each table pins its own variables, so one text may stand for different files.
+    return marks.transform(marks.transform(call, constant), variable)
 
 
 def literal_rows(binder: Binder, ref: q.ValuesRef, context: Context) -> Relation:
