@@ -11,7 +11,7 @@ FRACTIONS = (0.00001, 0.0001, 0.001, 0.01, 0.1, 1)
 
 
 def plot(results: list[Result]) -> str:
-    points = sorted((result.notes["fraction"], result.speed_up) for result in results)
+    points = sorted((result.fraction, result.speed_up) for result in results if result.fraction)
     title = f"The four-layer example against table models, with every default, at scale factor {results[0].scale:g}"
     parts = [
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',

@@ -1,17 +1,15 @@
 """Runs a dynamic project against a rival on one database, and records what happened."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import duckdb
 
 from benchmarks.contenders import Dynamic, Table, check
 from benchmarks.tpch import ChangeGenerator
-from benchmarks.warehouse import Timing, timed
+from benchmarks.warehouse import Timing, state_bytes, timed
 
 
 @dataclass
@@ -25,7 +23,9 @@ class Result:
     warm_up: list[Timing] = field(default_factory=list)
     """The first refresh under a new kind of change, which may take a before-image."""
     actions: dict[str, dict[str, int]] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
+    state_bytes: int = 0
+    fraction: float | None = None
+    """In a sweep, the share of orders that changed."""
 
     @property
     def speed_up(self) -> float:
@@ -33,7 +33,7 @@ class Result:
 
     def append_to(self, path: Path) -> None:
         with path.open("a") as file:
-            file.write(json.dumps({**asdict(self), "actions": self.actions}) + "\n")
+            file.write(json.dumps(asdict(self)) + "\n")
 
 
 def read_results(path: Path) -> list[Result]:
@@ -56,11 +56,14 @@ class Race:
     connection: duckdb.DuckDBPyConnection
     dynamic: Dynamic
     rival: Table
+    checkpoints: bool = True
+    """Whether a checkpoint follows each refresh of the dynamic tables."""
 
     def build(self, result: Result) -> Result:
         result.rival.append(timed(self.connection, self.rival.refresh))
         result.dynamic.append(timed(self.connection, self.dynamic.build))
         check(self.connection, self.dynamic)
+        result.state_bytes = state_bytes(self.connection)
         return result
 
     def run(
@@ -68,18 +71,19 @@ class Race:
     ) -> Result:
         """The rival runs after the last `rival_repeats` changes, and the results are compared each time it does."""
         for _ in range(warm_ups):
-            result.warm_up.append(self._after_change(result, changes, self.dynamic.refresh))
+            result.warm_up.append(self._after_change(result, changes))
         self.dynamic.actions = {}
         for remaining in reversed(range(repeats)):
-            result.dynamic.append(self._after_change(result, changes, self.dynamic.refresh))
+            result.dynamic.append(self._after_change(result, changes))
             if remaining < rival_repeats:
                 result.rival.append(timed(self.connection, self.rival.refresh))
                 check(self.connection, self.dynamic)
         result.actions = {name: dict(counts) for name, counts in self.dynamic.actions.items()}
+        result.state_bytes = state_bytes(self.connection)
         return result
 
-    def _after_change(self, result: Result, changes: ChangeGenerator | None, refresh: Callable[[], None]) -> Timing:
+    def _after_change(self, result: Result, changes: ChangeGenerator | None) -> Timing:
         if changes:
             script = ";\n".join(["begin", *changes.next_batch().statements, "commit"])
             result.writer.append(timed(self.connection, lambda: self.connection.execute(script)))
-        return timed(self.connection, refresh)
+        return timed(self.connection, self.dynamic.refresh, self.checkpoints)

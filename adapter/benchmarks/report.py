@@ -16,7 +16,6 @@ HEADER = (
 def line(result: Result) -> str:
     actions = sum(map(Counter, result.actions.values()), Counter[str]())
     peaks = (max(timing.peak_bytes or 0 for timing in side) / 2**30 for side in (result.rival, result.dynamic))
-    state = result.notes.get("state_bytes")
     cells = [
         result.row,
         result.case,
@@ -27,7 +26,7 @@ def line(result: Result) -> str:
         ", ".join(f"{count} {action}" for action, count in sorted(actions.items())),
         _spread(result.writer),
         " / ".join(f"{peak:.1f}" for peak in peaks),
-        "" if state is None else f"{state / 2**20:.0f}",
+        f"{result.state_bytes / 2**20:.0f}",
     ]
     return f"| {' | '.join(cells)} |"
 

@@ -13,6 +13,7 @@ import duckdb
 
 from benchmarks import tpch
 from benchmarks.tpch.data import CACHE
+from dynamic_tables.engines.base import INTERNAL_SCHEMA
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,26 @@ def loaded(scale: float) -> Path:
     return path
 
 
-def timed(connection: duckdb.DuckDBPyConnection, work: Callable[[], object]) -> Timing:
+def timed(connection: duckdb.DuckDBPyConnection, work: Callable[[], object], checkpoint: bool = True) -> Timing:
     """Times the work and a checkpoint after it, so that nobody leaves writing for the next to pay."""
     has_peak = _reset_peak()
     started, cpu_started = time.perf_counter(), time.process_time()
     work()
     worked = time.perf_counter()
-    connection.execute("checkpoint")
+    if checkpoint:
+        connection.execute("checkpoint")
     ended, cpu_ended = time.perf_counter(), time.process_time()
     return Timing(ended - started, cpu_ended - cpu_started, ended - worked, _peak() if has_peak else None)
 
 
-def used_bytes(connection: duckdb.DuckDBPyConnection) -> int:
-    return connection.execute("select sum(used_blocks * block_size) from pragma_database_size()").fetchall()[0][0]
+def state_bytes(connection: duckdb.DuckDBPyConnection) -> int:
+    """On disk, of states, logs and before-images."""
+    internal = f"schema_name = '{INTERNAL_SCHEMA}' and regexp_matches(table_name, '^(state|source)_')"
+    held = "select unnest([block_id] || additional_block_ids) from pragma_storage_info(?) where block_id >= 0"
+    blocks = set()
+    for (name,) in connection.execute(f"select table_name from duckdb_tables() where {internal}").fetchall():
+        blocks.update(connection.execute(held, [f"{INTERNAL_SCHEMA}.{name}"]).fetchall())
+    return len(blocks) * connection.execute("select block_size from pragma_database_size()").fetchall()[0][0]
 
 
 def _reset_peak() -> bool:

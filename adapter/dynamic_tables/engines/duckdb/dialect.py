@@ -28,8 +28,10 @@ class DuckDBDialect(Dialect):
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
         singly = [Probe(wanted.relation, (key,)) for key in likely[:_MOST_PRUNING_KEYS] if len(wanted.keys) > 1]
         *pruning, exact = map(super().matches, [*singly, wanted])
-        # As a value and not a condition, the exact test stays above the others.
-        return "(" + "\n  AND ".join([*pruning, f"coalesce({exact}, FALSE)"]) + ")" if pruning else exact
+        if len(pruning) == 1:
+            # As a value and not a condition, the exact test stays above the one that prunes.
+            exact = f"coalesce({exact}, FALSE)"
+        return "(" + "\n  AND ".join([*pruning, exact]) + ")"
 
     def fenced(self, query: str) -> str:
         return f"{query}\nOFFSET 0"
