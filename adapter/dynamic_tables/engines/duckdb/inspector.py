@@ -35,10 +35,12 @@ class DuckDBInspector:
         self._functions = Functions(session.fetch)
         self._trees = ParseTrees(self.value)
         self._external: dict[str, Described] = {}
+        self._found: dict[tuple[Any, ...], Found] = {}
 
     def forget(self) -> None:
         """After DDL."""
         vars(self).pop("_relations", None)
+        self._found.clear()
 
     def parse(self, sql: str) -> Query:
         return QueryReader(self._trees).query(self._trees.parse(sql))
@@ -78,6 +80,11 @@ class DuckDBInspector:
         row = next(filter(None, (self._relations.get(tuple(map(fold, name))) for name in candidates)), None)
         if not row:
             return None
+        if row not in self._found:
+            self._found[row] = self._relation(row)
+        return self._found[row]
+
+    def _relation(self, row: tuple[Any, ...]) -> Found:
         name = TableName(*row[:3])
         # A table with a cold tier is a view, but to its readers it is the table that it stands for.
         row = self._hot_table(name) or row
