@@ -11,7 +11,8 @@ from dynamic_tables.engines.base import Session
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.cost import CostModel, Workload
-from dynamic_tables.refresh.target import Target, Written
+from dynamic_tables.refresh.target import Target
+from dynamic_tables.refresh.written import Written
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.program import Program

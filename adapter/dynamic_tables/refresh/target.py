@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
-from dynamic_tables.capture.feed import Change, Unknown
+from dynamic_tables.capture.feed import Unknown
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import fold, quote, slug
 from dynamic_tables.plan.operators import Aggregate, Equality
+from dynamic_tables.refresh.frozen_rebuild import FrozenRebuild
+from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Written
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.rule import Stateful
 from dynamic_tables.rules.script import Facts, Rehearsal, select, union_all
 from dynamic_tables.storage.clustering import clustering
 from dynamic_tables.storage.columns import column_named
-from dynamic_tables.storage.frozen import Frozen, is_not_true, is_true
+from dynamic_tables.storage.frozen import Frozen, is_not_true
 from dynamic_tables.storage.idle_state import ExpiringState, expiring_keys, visible_keys
 from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
 
-_ALWAYS_DIFFED_ROWS = 100_000
 _PATCHED_SHARE = 0.02
-
-
-@dataclass(frozen=True)
-class Written:
-    change: Change = None
-    inserted: int = 0
-    deleted: int = 0
-    net: Delta | None = None
 
 
 class Target:
@@ -99,16 +92,18 @@ class Target:
 
     def rebuild(self, query: str, diffed: bool, keep_definition: bool, bulk: bool = False) -> Written:
         """If `diffed`, consumers get the net change, unless most rows changed."""
-        if self.frozen and self._keeps_frozen_rows():
-            return self._rebuild_active(query, diffed)
         if self.frozen:
-            query = self._with_frozen_rows(query, "TRUE")
+            partial = FrozenRebuild(self, self._record, self._script, self._keeper)
+            if self._keeps_frozen_rows():
+                written, self._deleted = partial.run(query)
+                return written if diffed else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+            query = partial.with_frozen_rows(query, "TRUE")
         self._progress.storage.pop("late_rows", None)
         self._progress.storage.pop("thaw", None)
         if not diffed:
             return self._overwrite(query, keep_definition, bulk)
         fresh = self._script.table("rebuilt", query)
-        most = max(max(fresh.rows, self._progress.rows) / 2, 2 * _ALWAYS_DIFFED_ROWS)
+        most = max(max(fresh.rows, self._progress.rows) / 2, 2 * ALWAYS_DIFFED_ROWS)
         net = self.difference(fresh.name, self._record.name.sql, most)
         if net and not net.change:
             return net
@@ -170,7 +165,7 @@ class Target:
         return [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
 
     def _is_worth_patching(self, differing: int, keep_definition: bool) -> bool:
-        is_large = self._progress.rows > _ALWAYS_DIFFED_ROWS
+        is_large = self._progress.rows > ALWAYS_DIFFED_ROWS
         is_plain = keep_definition and not (self.needs_layout or self._config.cold_after or self._config.indexes)
         return is_large and is_plain and differing < _PATCHED_SHARE * self._progress.rows
 
@@ -202,32 +197,6 @@ class Target:
         has_same_columns |= bool(self._record.definition.columns_ddl)
         is_ours = found is not None and found.fingerprint == progress.fingerprint
         return progress.filled and is_ours and has_same_columns and not progress.storage.get("thaw")
-
-    def _with_frozen_rows(self, query: str, wanted: str) -> str:
-        """The plan gives only active rows, so the frozen ones come from the query as written."""
-        frozen = self.frozen.on_table(self.frozen.condition)
-        active = select(["*"], f"({query}) AS active", is_not_true(frozen))
-        return union_all([active, select(["*"], f"({self.written_query}) AS frozen", f"{frozen} AND {wanted}")])
-
-    def _rebuild_active(self, query: str, diffed: bool) -> Written:
-        script, table = self._script, self._keeper.table
-        region = f"({is_not_true(self.frozen.on_table(self.frozen.condition))} OR {self.thawed})"
-        fresh = script.table("rebuilt", self._with_frozen_rows(query, self.thawed))
-        self._keeper.reach(region)
-        written = self.difference(fresh.name, script.view("active", select(["*"], table, region))) or Written()
-        if written.change:
-            self._deleted = script.write(f"DELETE FROM {table} WHERE {region}")
-            script.write(f"INSERT INTO {table} ({', '.join(map(quote, self.columns))}) SELECT * FROM {fresh.name}")
-        self._progress.rows = self._keeper.count_rows()
-        if self.thawed != "FALSE" or self._progress.rows <= _ALWAYS_DIFFED_ROWS:
-            self._recount_late_rows()
-        return written if diffed else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
-
-    def _recount_late_rows(self) -> None:
-        frozen = is_true(self.frozen.on_table(self.frozen.condition))
-        expected = self._script.table("frozen now", select(["*"], f"({self.written_query}) AS fresh", frozen)).name
-        late = self.difference(expected, self._script.view("frozen", select(["*"], self._record.name.sql, frozen)))
-        self._progress.storage["late_rows"] = late.inserted + late.deleted if late else 0
 
     def _expiring_state(self) -> ExpiringState | None:
         if not self._config.state_ttl or not (found := expiring_keys(self._plan)):

@@ -1,0 +1,20 @@
+"""What one write did to a dynamic table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dynamic_tables.capture.feed import Change
+from dynamic_tables.rules.changes import Delta
+
+ALWAYS_DIFFED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Written:
+    change: Change = None
+    """For consumers."""
+    inserted: int = 0
+    deleted: int = 0
+    net: Delta | None = None
+    """Of a diff: the change, as the table itself would take it."""
