@@ -111,12 +111,12 @@ class ExpressionBinder:
         """struct_pack(x) calls its field x, which the generated name of the column must not replace."""
         if isinstance(argument, Labelled):
             return argument
-        if isinstance(argument, q.Name):
-            return Labelled(argument.parts[-1], argument)
-        for entry in self._scope.fields:
-            if argument == marks.Bound(entry.value):
-                return Labelled(entry.name, argument)
-        raise Unsupported("a field of a struct has no name")
+        value = self.bind(argument)
+        written = argument.parts[-1] if isinstance(argument, q.Name) else ""
+        spellings = (f.name for f in self._scope.fields if f.value == value and fold(written) in ("", fold(f.name)))
+        if not (label := next(spellings, written)):
+            raise Unsupported("a field of a struct has no name")
+        return Labelled(label, argument)
 
     def _expand(self, call: Call) -> Expr:
         macro = self._binder.inspector.macro(call)
