@@ -60,8 +60,8 @@ class Race:
     """Whether a checkpoint follows each refresh of the dynamic tables."""
 
     def build(self, result: Result) -> Result:
-        result.rival.append(timed(self.connection, self.rival.refresh))
         result.dynamic.append(timed(self.connection, self.dynamic.build))
+        result.rival.append(timed(self.connection, self.rival.refresh))
         check(self.connection, self.dynamic)
         result.state_bytes = state_bytes(self.connection)
         return result

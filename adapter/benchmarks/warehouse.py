@@ -1,5 +1,6 @@
 """A fresh copy of the TPC-H database on disk, and a stopwatch for work on it."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -30,6 +31,8 @@ class Timing:
 def warehouse(scale: float, memory_limit: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
     with tempfile.TemporaryDirectory(dir=loaded(scale).parent) as folder:
         path = shutil.copy(loaded(scale), Path(folder, "warehouse.duckdb"))
+        with open(path, "r+b") as copy:
+            os.fsync(copy.fileno())  # Or the first commit would pay for writing the copy.
         with duckdb.connect(path, config={"memory_limit": memory_limit} if memory_limit else {}) as connection:
             connection.execute("set enable_progress_bar = false")
             yield connection

@@ -89,7 +89,8 @@ class TableRefresh:
         unknown = [reading.change for reading in readings.values() if isinstance(reading.change, Unknown)]
         changes = {source: r.change for source, r in readings.items() if isinstance(r.change, SourceDelta)}
         may_differ = bool(unknown) or clock_moved or self._plan.untracked
-        if not may_differ and all(self._nets_to_nothing(source, change) for source, change in changes.items()):
+        smallest_first = sorted(changes.items(), key=lambda item: item[1].count)
+        if not may_differ and all(self._nets_to_nothing(source, change) for source, change in smallest_first):
             return self._result("no_change", "no input changed")
         bulk = any(change.bulk for change in unknown)
         if not self._is_maintained:
