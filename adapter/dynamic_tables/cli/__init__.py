@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = parse_arguments(sys.argv[1:] if argv is None else argv)
+    _show_only_warnings()
     try:
         status = _COMMANDS[options.command](Context(options))
         sys.stdout.flush()
@@ -49,3 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         tell(f"Error: {type(error).__name__}: {error}\nThis is a bug. Run again with --debug, and report the output.")
         return FAILED
+
+
+def _show_only_warnings() -> None:
+    """Importing dbt would otherwise set up a handler that prints every library's chatter."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    logging.basicConfig(handlers=[handler], format="%(message)s")

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -12,7 +13,10 @@ MARKUP = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("chromium-browser"))
+        path = shutil.which("chromium") or shutil.which("chromium-browser") or playwright.chromium.executable_path
+        if not os.path.exists(path) and not os.environ.get("CI"):
+            pytest.skip("needs Chromium, on PATH or from `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
