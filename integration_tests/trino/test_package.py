@@ -4,12 +4,13 @@ import json
 import os
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from dynamic_tables import DynamicTables
+from dynamic_tables import DynamicTables, cli
 from dynamic_tables.config import FOREIGN_KEYS, MODEL_KEYS
 from dynamic_tables.project import find_target
 
@@ -120,6 +121,31 @@ def test_changes_to_the_model_reach_the_runner(request, engine):
     with site.tables() as tables:
         assert tables.definition("revenue") is None
     assert revenue(site) == {"all": 1}
+
+
+@needs_trino
+def test_the_commands_and_the_scheduler_work_on_trino(on_trino, capsys):
+    site, project = on_trino, on_trino.project
+    project.model("revenue", "select region, amount as revenue from {{ ref('large_orders') }}", target_lag="1 second")
+    run(site)
+    capsys.readouterr()
+
+    def command(name):
+        where = ["--project-dir", str(project.directory), "--profiles-dir", str(project.directory)]
+        assert cli.main([name, "revenue", "--json", *where]) == 0
+        return json.loads(capsys.readouterr().out)[0]
+
+    assert command("refresh")["action"] == "full"
+    site.sql("insert into orders values (5, 'west', 8)")
+    with site.tables() as tables:
+        # The server is shared, and the scheduler takes on every table that has a lag.
+        if others := [name for name in tables.records() if name.schema != site.schema]:
+            tables.suspend(*others)
+        with tables.runner():
+            deadline = time.monotonic() + 300
+            while tables.history("revenue")[0].action != "incremental" and time.monotonic() < deadline:
+                time.sleep(3)
+    assert revenue(site)["west"] == 8 and command("status")["rows"] == 4
 
 
 @needs_trino

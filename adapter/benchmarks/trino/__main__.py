@@ -6,6 +6,7 @@ Rows and bytes are the server's own counts of what every statement read, the cat
 import argparse
 import json
 import re
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -37,23 +38,20 @@ class Cost:
 def main() -> int:
     options = parse_options()
     directory = options.directory.resolve() / f"trino-sf{options.scale:g}"
+    shutil.rmtree(directory, ignore_errors=True)
     with cluster(directory, jvm=LARGE_DATA, config={"query.max-history": 5000}) as port:
         dynamic = example.project(directory, port, "dynamic", **PROFILE)
         plain = example.project(directory, port, "plain", "table", **PROFILE)
         tables = DynamicTables(trino.connect(dynamic))
-        if not (prepared := directory / "prepared").exists():
-            example.load(port, options.scale, FILES)
-            example.build(dynamic)
-            tables.refresh()
-            prepared.touch()
+        example.load(port, options.scale, FILES)
+        example.build(dynamic, options.select)
+        measure(port, "first build", lambda: timed(tables.refresh))
 
         costs = {}
         for pattern in options.patterns:
             ChangeGenerator(connect(port).cursor(), options.fraction, pattern, schema="raw").apply()
             costs[pattern] = measure(port, pattern, lambda: refresh(tables))
-        if not costs:
-            return 0
-        costs["table"] = rebuild = measure(port, "table", lambda: example.build(plain))
+        costs["table"] = rebuild = measure(port, "table", lambda: example.build(plain, options.select))
         for pattern in options.patterns:
             cost = costs[pattern]
             print(
@@ -73,19 +71,25 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--fraction", type=float, default=0.001, help="share of the orders to change")
     parser.add_argument(
         "--patterns",
-        nargs="*",
+        nargs="+",
         choices=["append", "mixed", "scattered"],
         default=["append", "mixed"],
-        help="the changes to measure; with none, it only prepares the data",
+        help="the changes to measure",
     )
-    parser.add_argument("--directory", type=Path, default=example.ROOT / ".cache", help="where the data is kept")
+    parser.add_argument("--select", default="+ads_region_revenue", help="the models, as dbt selects them")
+    parser.add_argument("--directory", type=Path, default=example.ROOT / ".cache", help="where the data goes")
     return parser.parse_args()
 
 
-def refresh(tables: DynamicTables) -> float:
+def timed(work: Callable[[], object]) -> float:
     started = time.perf_counter()
-    results: list[RefreshResult] = tables.refresh()
-    seconds = time.perf_counter() - started
+    work()
+    return time.perf_counter() - started
+
+
+def refresh(tables: DynamicTables) -> float:
+    results: list[RefreshResult] = []
+    seconds = timed(lambda: results.extend(tables.refresh()))
     if rebuilt := [f"{result.table}: {result.reason}" for result in results if result.action == "full"]:
         sys.exit("These were rebuilt, so there is no refresh to measure:\n" + "\n".join(rebuilt))
     return seconds
@@ -98,7 +102,7 @@ def measure(port: int, label: str, work: Callable[[], float]) -> Cost:
     read = sum(in_bytes(stat["physicalInputDataSize"]) for stat in stats)
     cost = Cost(seconds, len(stats), sum(stat["rawInputPositions"] for stat in stats), read)
     print(
-        f"{label:<10}{seconds:>7.1f} s{cost.statements:>6} statements{cost.rows:>13,} rows{read / 1e6:>9.1f} MB",
+        f"{label:<12}{seconds:>7.1f} s{cost.statements:>6} statements{cost.rows:>13,} rows{read / 1e6:>9.1f} MB",
         flush=True,
     )
     return cost

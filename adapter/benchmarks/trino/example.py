@@ -29,7 +29,7 @@ def load(port: int, scale: float, files: int) -> None:
         layout = (
             f"with (partitioning = array['truncate({_ORDER_KEYS[table]}, {width})'])" if table in _ORDER_KEYS else ""
         )
-        cursor.execute(f"create or replace table raw.{table} {layout} as select {', '.join(columns)} from {source}")
+        cursor.execute(f"create table raw.{table} {layout} as select {', '.join(columns)} from {source}")
 
 
 def project(directory: Path, port: int, schema: str, materialized: str = "dynamic_table", **keys: object) -> Target:
@@ -48,8 +48,8 @@ def project(directory: Path, port: int, schema: str, materialized: str = "dynami
     return target
 
 
-def build(target: Target) -> float:
+def build(target: Target, select: str = "example") -> float:
     """Runs dbt, and returns the seconds that its models took, without start-up and parsing."""
-    run_dbt(target, ["run"])
+    run_dbt(target, ["run", "--select", select])
     results = json.loads((target.project_dir / "target/run_results.json").read_text())["results"]
     return sum(result["execution_time"] for result in results if result["unique_id"].startswith("model."))

@@ -32,8 +32,8 @@ class Tuning:
     lock_wait_seconds: float = 3600
     writes_between_upkeep: int = 50
     small_file: str = "16MB"
-    snapshot_retention: str = "7d"
-    """Trino refuses less than the catalog's iceberg.expire_snapshots.min-retention."""
+    snapshot_retention: str = "1d"
+    """How far back readers can travel in a dynamic table."""
 
 
 class TrinoEngine(Engine):

@@ -167,10 +167,10 @@ class SnapshotFeed:
         commits = history.since(old, new)
         if history.same_rows(old, new):
             return None
-        if commits and diff.has_listings(old, new):
-            return diff.of_changed_files(old, commits, columns)
         if old not in history.snapshots:
             return Unknown(f"the snapshot of {table} that it last read has expired, or the table was created anew")
+        if commits and diff.has_listings(old, new):
+            return diff.of_changed_files(old, commits, columns)
         if not commits and self._pins[table].rows >= self._session.tuning.large_rows:
             return Unknown(f"{table} was replaced or rolled back")
         return diff.of_whole_snapshots(old, new, columns)

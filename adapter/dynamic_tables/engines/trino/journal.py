@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _HISTORY_PER_TABLE = 500
+_SAVES_BETWEEN_TIDYING = 20  # Each leaves a file, which every load opens.
 _LONGEST_INSERT = 500_000  # Trino refuses a statement of over a million characters.
 
 Row = tuple[str, str, Any]
@@ -39,7 +40,7 @@ class Journal:
         self._table = session.internal_name("journal")
         self._exists = False
         self._sequence = 0
-        self._loaded_sequence = 0
+        self._tidied_at = 0
         self._records: list[Record] = []
         self._saved_revisions: dict[str, str] = {}
         self.intents: dict[str, dict[str, Any]] = {}
@@ -52,7 +53,8 @@ class Journal:
         except Missing:
             return [], []
         self._exists = True
-        self._sequence = self._loaded_sequence = max(row[3] for row in rows)
+        self._sequence = max(sequence for *_, sequence in rows)
+        self._tidied_at = next(sequence for kind, *_, sequence in rows if kind == "format")
         bodies = {(kind, id_): json.loads(body) for kind, id_, body, _ in rows}
         if (found := bodies["format", ""]) > FORMAT:
             raise DynamicTableError(
@@ -106,13 +108,13 @@ class Journal:
 
     def tidy(self) -> None:
         """Now and then, rewrites the journal without the rows that no longer count."""
-        every = self._session.tuning.writes_between_upkeep
-        if self._sequence // every == self._loaded_sequence // every:
+        if self._sequence - self._tidied_at < _SAVES_BETWEEN_TIDYING:
             return
         ranked = "*, row_number() OVER (PARTITION BY kind, id ORDER BY sequence DESC) AS place"
         self._session.lease.check()
         self._session.execute(
-            f"CREATE OR REPLACE TABLE {self._table.sql} AS SELECT kind, id, sequence, body "
+            f"CREATE OR REPLACE TABLE {self._table.sql} AS "
+            f"SELECT kind, id, IF(kind = 'format', {self._sequence}, sequence) AS sequence, body "
             f"FROM (SELECT {ranked} FROM {self._table.sql}) "
             f"WHERE place <= IF(kind = 'refresh', {_HISTORY_PER_TABLE}, 1) AND body <> 'null'"
         )

@@ -5,17 +5,22 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
+from dynamic_tables.engines.base import INTERNAL_SCHEMA
 from dynamic_tables.errors import EngineError
 from dynamic_tables.names import TableName, literal
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.trino.session import TrinoSession
 
+_INTERNAL_RETENTION = "1h"
 _log = logging.getLogger("dynamic_tables")
 
 
 def expire(session: TrinoSession, table: TableName) -> None:
-    _attempt(session, table, f"expire_snapshots(retention_threshold => {literal(session.tuning.snapshot_retention)})")
+    """Trino's default floor of a week is too long for a table that commits every minute."""
+    age = _INTERNAL_RETENTION if table.schema == INTERNAL_SCHEMA else session.tuning.snapshot_retention
+    with session.client.using(None, {f"{table.database}.expire_snapshots_min_retention": age}):
+        _attempt(session, table, f"expire_snapshots(retention_threshold => {literal(age)})")
 
 
 def compact(session: TrinoSession, table: TableName) -> None:
