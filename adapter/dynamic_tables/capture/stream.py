@@ -19,8 +19,6 @@ from dynamic_tables.syntax.expressions import Column
 _SMALL_TABLE_ROWS = 1_000_000
 # A change past both of these is bulk: following it row by row would cost more than a rebuild.
 _BULK_ROWS, _BULK_SHARE = 200_000, 0.05
-# Changed ranges up to this share of the table are copied out once, and not scanned for again and again.
-_COPIED_SHARE = 0.2
 _SAMPLING = 4096
 _RANGE = Column(RANGE_ID, "BIGINT")
 
@@ -125,9 +123,12 @@ class StreamCapture(Capture):
     def _compared(self, changed: Ranges, new_rows: str, last_row_id: int, most: float) -> Change:
         script, dialect, image = self.script, self.session.dialect, self.internal("image")
         placed = (*self.columns, _RANGE)
-        old_rows = f"_row_id <= {last_row_id} AND {changed.spans(script)} AND {changed.condition}"
+        spans = changed.spans(script)
+        within = " OR ".join(f"_row_id BETWEEN {span[0]} AND {span[-1]}" for span in spans)
+        old_rows = f"_row_id <= {last_row_id} AND ({within}) AND {changed.condition}"
         many = max(_BULK_ROWS, _BULK_SHARE * self.tracking.rows)
-        keep = script.gather if changed.rows <= max(many, _COPIED_SHARE * self.tracking.rows) else script.view
+        # The comparison reads them several times. Ranges that lie scattered take a long scan each time.
+        keep = script.gather if changed.rows <= max(_BULK_ROWS, sum(map(len, spans)) / 2) else script.view
         now = keep("rows now", select(placed, self._rows, old_rows))
         before = keep("rows before", select(placed, image, changed.condition))
         if differing := dialect.difference(script, now, before, placed, many):

@@ -28,20 +28,17 @@ class Ranges:
     def condition(self) -> str:
         return f"{RANGE_ID} IN (SELECT {RANGE_ID} FROM {self.name})"
 
-    def spans(self, script: Script) -> str:
-        """A condition on `_row_id` that covers them. Only such constants let a scan skip by row id."""
+    def spans(self, script: Script) -> list[range]:
+        """A few runs of row ids that cover them. Only such constants let a scan skip by row id."""
         ends = [f"min({RANGE_ID})", f"max({RANGE_ID})"]
-        spans: list[list[int]] = []
+        runs: list[list[int]] = []
         query = select(ends, self.name, group_by=[f"{RANGE_ID} // {_RANGES_PER_ROW_GROUP}"])
         for low, high in sorted(script.session.fetch(query)):
-            if spans and low - spans[-1][1] <= _RANGES_PER_ROW_GROUP:
-                spans[-1][1] = high
+            if runs and (low - runs[-1][1] <= _RANGES_PER_ROW_GROUP or len(runs) == _MOST_SPANS):
+                runs[-1][1] = high
             else:
-                spans.append([low, high])
-        if len(spans) > _MOST_SPANS:
-            return "TRUE"
-        tests = (f"_row_id BETWEEN {low << RANGE_BITS} AND {(high + 1 << RANGE_BITS) - 1}" for low, high in spans)
-        return f"({' OR '.join(tests)})"
+                runs.append([low, high])
+        return [range(low << RANGE_BITS, (high + 1) << RANGE_BITS) for low, high in runs]
 
 
 def checksums(rows: str, hashed: str, where: str = "") -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dynamic_tables.capture import stream
+from dynamic_tables.capture import stream, stream_checksums
 from support import assert_equals_query, internal_tables
 
 QUERY = "select id % 100 as bucket, count(*) as n, sum(amount) as total from events group by 1"
@@ -13,6 +13,7 @@ def events(db, monkeypatch):
     monkeypatch.setattr(stream, "_SMALL_TABLE_ROWS", 1000)
     monkeypatch.setattr(stream, "_BULK_ROWS", 1000)
     monkeypatch.setattr(stream, "_SAMPLING", 16)
+    monkeypatch.setattr(stream_checksums, "_RANGES_PER_ROW_GROUP", 2)
     db.execute("create table events as select range as id, range % 7 as amount from range(40000)")
 
 
@@ -39,6 +40,7 @@ def test_changes_at_the_ends_of_ranges_are_found_exactly(tables, after):
         ("delete from events where id >= 39000", 1002),
         ("insert into events values (7, 7)", 1),
         ("update events set amount = 20 where id % 500 = 1", 156),
+        ("update events set amount = 21 where id % 1000 = 2", 78),
         ("delete from events", 39001),
         ("insert into events values (1, null)", 1),
     ]:
