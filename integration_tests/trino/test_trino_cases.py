@@ -1,5 +1,6 @@
 """The change cases of adapter/tests/cases, as far as Trino's SQL can express them."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -7,14 +8,17 @@ import pytest
 import sqlglot
 
 CASES = Path(__file__).parents[2] / "adapter/tests/cases"
-SHORT = {"left_join_both_sides", "null_group_key"}
+SHORT = {"left_join_both_sides"}
 INEXPRESSIBLE = {
     "equal_hash_values": "Iceberg has no hugeint and no interval",
     "json_and_nested": "Iceberg has no JSON",
     "rolled_back_writes": "Iceberg has no transaction of several statements",
     "group_by_ordinal": "Trino cannot group by an alias",
     "quoted_names": "it names a schema, which tests would share; see test_names_stay_names",
-    "ddl_source_recreated": "it is written FROM-first; see test_capture.py",
+    "ddl_source_recreated": "it is written FROM-first; see test_trino_capture.py",
+    "upsert_same_value": "Iceberg has no primary key, and Trino no ON CONFLICT",
+    "macro_default_changed": "Trino has no macros",
+    "row_of_zeros": "Trino 434 has no GROUP BY ALL",
     "dimension_only_change": "Trino has no range()",
 }
 
@@ -24,13 +28,13 @@ def statements(sql):
 
 
 def change(lake, step):
-    """Rows have no ids in Trino, so one of several copies is deleted by deleting all and putting back the rest."""
-    table, found, _ = step.removeprefix("delete from ").partition(" where rowid = (select min(rowid) from ")
-    if not found:
-        lake.sql(*statements(step))
-        return
-    chosen = f"select * from {step.partition('min(rowid) from ')[2].removesuffix(')')} limit 1"
-    lake.sql(f"create or replace table {table} as select * from {table} except all ({chosen})")
+    """Iceberg has no TRUNCATE. Nor have rows ids, so one of several copies goes by writing the table again."""
+    if one_copy := re.fullmatch(r"delete from (\w+) where rowid = \(select \w+\(rowid\) from (.*)\)", step):
+        table, candidates = one_copy.groups()
+        rest = f"select * from {table} except all (select * from {candidates} limit 1)"
+        lake.sql(f"create or replace table {table} as {rest}")
+    else:
+        lake.sql(*statements(re.sub(r"\btruncate\b", "delete from", step)))
 
 
 def cases():

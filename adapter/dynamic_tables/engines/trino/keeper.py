@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from dynamic_tables.config import Config
 from dynamic_tables.engines.keeper import Keeper
-from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import literal, quote
 from dynamic_tables.storage.columns import column_named
 from dynamic_tables.syntax.expressions import listed
@@ -41,6 +40,3 @@ class TrinoKeeper(Keeper):
     def overwrite(self, query: str, order: Sequence[str], keep_definition: bool) -> int:
         """Trino ignores an ORDER BY here: files are sorted by the table's own property."""
         return self.session.overwrite(self.record, query, keep_definition)
-
-    def reach(self, condition: str) -> None:
-        raise ConfigError("on Trino no rows are frozen, so there is nothing to backfill. Refresh it with --full")

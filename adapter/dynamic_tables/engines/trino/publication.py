@@ -61,6 +61,8 @@ class Publication:
 
     def guard(self, table: TableName) -> str:
         """A condition for a MERGE. It sees the snapshot that the MERGE does, which Iceberg commits only onto that."""
+        if not self._expected.get(table):
+            raise Drift("its state was missing")
         return f"IF(({snapshots.head_query(table)}) = {self._expected[table]}, TRUE, fail({literal(_MOVED)}))"
 
     def by_locality(self, columns: Iterable[str]) -> list[str]:
