@@ -243,6 +243,15 @@ def test_a_second_model_reads_more_columns(db, tables):
     assert rows(db, "from first, second") == [(2, "y")]
 
 
+def test_each_model_reads_the_path_in_its_own_variable(db, tables):
+    for name in ("first", "second"):
+        save(f"{name}/1.csv", f"a\n{name}\n")
+        db.execute(f"set variable files = 'in/{name}/*.csv'")
+        tables.create(name, "from read_csv(getvariable('files'))")
+    assert [result.action for result in tables.refresh()] == ["no_change"] * 2
+    assert rows(db, "from first, second") == [("first", "second")]
+
+
 def test_files_of_another_file_system(db, follow):
     store = pytest.importorskip("fsspec").filesystem("memory")
     db.register_filesystem(store)

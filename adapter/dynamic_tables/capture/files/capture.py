@@ -90,7 +90,8 @@ class FileCapture(Capture):
         first_id, memo["next_id"] = memo["next_id"], memo["next_id"] + len(stamps)
         entries = [f"range({first_id}, {memo['next_id']})", text_list([*stamps]), text_list([*stamps.values()])]
         self.session.execute(f"INSERT INTO {self._manifest} SELECT {listed(f'unnest({e})' for e in entries)}")
-        joined = f"({self._now.query(self.items, files)}) AS files JOIN {self._manifest} AS manifest USING (path)"
+        rows = self._now.query(self.items, [column.type for column in self.columns], files)
+        joined = f"({rows}) AS files JOIN {self._manifest} AS manifest USING (path)"
         return select([*self.columns, "id AS _file", *more_items], joined, f"id >= {first_id}")
 
     def _check_types(self, table: str) -> None:

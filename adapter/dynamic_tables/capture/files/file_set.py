@@ -42,10 +42,11 @@ class FileSet:
     def has_moved_on(self) -> bool:
         return not set(self.files) <= set(list_files(self._session, self.reader))
 
-    def query(self, items: list[str], files: list[File]) -> str:
-        """The items and the `path` of each row in these files."""
+    def query(self, items: list[str], types: list[str], files: list[File]) -> str:
+        """The items, which have these types, and the `path` of each row in these files."""
         wanted = {file.path for file in files}
-        opened = wanted | {file.path for file in (*self._sample.sniffed, *self._sample.partitions)}
+        sample = [] if self._read_alike_alone(files, types) else self._sample.sniffed + self._sample.partitions
+        opened = wanted | {file.path for file in sample}
         paths = [file.path for file in self.files if file.path in opened]
         if (column := self._own_path_column()) or self._may_skip_sample(files, len(opened) - len(wanted)):
             # With this option the reader prunes files by their paths, so the sample is sniffed but not read.
@@ -92,6 +93,12 @@ class FileSet:
                 return earlier["stand_ins"]
         ends = [0, len(self.files) - 1]
         return ends if self._have_columns(self._at(ends), self._described) else []
+
+    def _read_alike_alone(self, files: list[File], types: list[str]) -> bool:
+        """JSON is slow to sniff, and its sample decides only the columns and the formats of dates and times."""
+        if self.reader.format != "json" or any("DATE" in type_ or "TIME" in type_ for type_ in types):
+            return False
+        return len(files) < len(self._sample.sniffed) // 2 and self._have_columns(files, self._described)
 
     def _may_skip_sample(self, files: list[File], skipped: int) -> bool:
         """The filename option also turns off the check that a CSV file fits the glob, and would round 1.5 to 2."""
