@@ -15,6 +15,7 @@ from dynamic_tables.refresh.target import Target
 from dynamic_tables.refresh.written import Written
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN, SourceDelta
+from dynamic_tables.rules.extents import rows_paired_with_clock
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, cast, listed
@@ -101,8 +102,7 @@ class TableRefresh:
         if unknown:
             return self._rebuild(Rebuild(unknown[0].reason, bulk=bulk))
 
-        shares = [change.count / max(self._sizes[source], change.count, 1) for source, change in changes.items()]
-        work = Workload(sum(c.count for c in changes.values()), sum(self._sizes.values()), max(shares, default=0.0))
+        work = self._workload(changes, clock_moved)
         choice, is_auto = self._costs.choose(work), self._config.refresh_mode == "auto"
         if choice.rebuild and is_auto:
             started = time.perf_counter()
@@ -115,6 +115,14 @@ class TableRefresh:
             causes += ["the clock moved"] * clock_moved + [f"recomputed one part: {r}" for r in self._plan.reasons]
             result = self._merge(changes, work, "; ".join(causes + [choice.reason] * is_auto))
         return replace(result, estimated_seconds=choice.seconds)
+
+    def _workload(self, changes: dict[Source, SourceDelta], clock_moved: bool) -> Workload:
+        sizes = self._sizes
+        parts = [(change.count, sizes[source]) for source, change in changes.items()]
+        if clock_moved:
+            parts.append((rows_paired_with_clock(self._plan, sizes), max(sizes.values(), default=0)))
+        share = max((changed / max(rows, changed, 1) for changed, rows in parts), default=0.0)
+        return Workload(sum(changed for changed, _ in parts), sum(sizes.values()), share)
 
     def _nets_to_nothing(self, source: Source, change: SourceDelta) -> bool:
         """As when only other tables' columns changed, or a row came and went."""

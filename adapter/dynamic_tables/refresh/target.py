@@ -176,7 +176,7 @@ class Target:
         self._progress.rows = self._keeper.overwrite(self._script.complete(query), order, keep_definition)
         if reshaped or not keep_definition:
             self._note_shape()
-        cause = f"most rows of {self._record.name} changed" if bulk else f"{self._record.name} was rebuilt"
+        cause = f"{self._record.name} was rebuilt for a bulk change" if bulk else f"{self._record.name} was rebuilt"
         return Written(Unknown(cause, bulk), self._progress.rows, before)
 
     def _note_shape(self) -> None:

@@ -35,3 +35,10 @@ def extents(plan: Plan, changes: Mapping[Source, SourceDelta], sizes: Mapping[So
             isinstance(node, op.Join) or any(extent.has_join for extent in below),
         )
     return found
+
+
+def rows_paired_with_clock(plan: Plan, sizes: Mapping[Source, int]) -> int:
+    """About how many rows change whenever the clock moves, as they do for `now() AS loaded_at`."""
+    found = extents(plan, {}, sizes)
+    joins = (node for node in plan.operators if isinstance(node, op.Join) and node.kind == "inner")
+    return max((found[j].rows for j in joins if not j.conditions and isinstance(j.right, op.Clock)), default=0)

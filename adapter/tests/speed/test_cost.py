@@ -1,6 +1,8 @@
 import pytest
 
+from dynamic_tables.refresh import cost
 from dynamic_tables.refresh.cost import CostModel, Workload
+from support import actions
 
 ROWS = 10_000_000
 
@@ -52,3 +54,11 @@ def test_a_small_table_stays_incremental_whatever_was_timed():
     model.rebuilt(100, 0.001, bulk=False)
     model.merged(change(1, rows=100), 5.0)
     assert not model.choose(change(1, rows=100)).rebuild
+
+
+def test_a_clock_in_every_row_is_a_change_to_every_row(db, tables, monkeypatch):
+    monkeypatch.setattr(cost, "_NEGLIGIBLE_SECONDS", 0)
+    db.execute("create table t as select range as k from range(20000)")
+    tables.create("stamped", "select k, now() as loaded_at from t")
+    tables.create("stamped_total", "select sum(k) as total, now() as loaded_at from t")
+    assert actions(tables.refresh()) == {"stamped": "full", "stamped_total": "incremental"}
