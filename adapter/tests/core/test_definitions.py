@@ -105,3 +105,10 @@ def test_status_and_history_are_also_views(db, tables):
     seen = rows(db, 'select "table", state, target_lag, "rows", state_bytes from _dynamic_tables.status')
     assert seen == [("main.sums", "suspended", "1h", 2, status.state_bytes)]
     assert rows(db, 'select "table", action from _dynamic_tables.history') == [("main.sums", "full")]
+
+
+def test_a_half_read_result_on_the_connection_is_no_obstacle(db, tables):
+    db.execute("from range(100000)").fetchone()
+    tables.create("sums", SUMS)
+    db.execute("from range(100000)").fetchone()
+    assert actions(tables.refresh("sums")) == {"sums": "no_change"}

@@ -14,7 +14,7 @@ from dynamic_tables.catalog.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
-from dynamic_tables.engines.duckdb.settings import pinned_settings
+from dynamic_tables.engines.duckdb.settings import ask, pinned_settings
 from dynamic_tables.engines.duckdb.stillness import Stillness
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, fold, quote
@@ -64,9 +64,8 @@ class DuckDBEngine(Engine):
 
     def qualify(self, parts: tuple[str, ...]) -> TableName:
         with _translated():
-            ((database, schema, schemas),) = self.connection.sql(
-                "SELECT current_database(), current_schema(), list([database_name, schema_name]) FROM duckdb_schemas()"
-            ).fetchall()
+            query = "SELECT current_database(), current_schema(), list([database_name, schema_name])"
+            ((database, schema, schemas),) = ask(self.connection, f"{query} FROM duckdb_schemas()")
         spelled = {fold(name): name for name, _ in schemas}
         if (
             len(parts) == 2

@@ -21,11 +21,19 @@ _PINNED = (
 )
 
 
+def ask(connection: duckdb.DuckDBPyConnection, sql: str) -> list[tuple[Any, ...]]:
+    """For what only the user's own connection knows. Their last result stays, unless it is still streaming."""
+    try:
+        return connection.sql(sql).fetchall()
+    except duckdb.ResourceInUseException:
+        return connection.execute(sql).fetchall()
+
+
 def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[str, Any]:
     current = listed(f"current_setting('{name}')" for name in (*_PINNED, "search_path"))
-    ((*values, path, database),) = connection.sql(f"SELECT {current}, current_database()").fetchall()
+    ((*values, path, database),) = ask(connection, f"SELECT {current}, current_database()")
     places = [(database, *split_name(place))[-2:] for place in _split_path(path)] + [(database, "main")]
-    variables = connection.sql("SELECT name, value, type FROM duckdb_variables() ORDER BY name").fetchall()
+    variables = ask(connection, "SELECT name, value, type FROM duckdb_variables() ORDER BY name")
     return {
         "session": {name: str(value) for name, value in zip(_PINNED, values, strict=True)},
         "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],
