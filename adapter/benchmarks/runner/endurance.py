@@ -23,7 +23,7 @@ _REPORTS = 20
 
 
 class _AlwaysDue(Schedule):
-    def agenda(self, scope: Scope) -> Agenda:
+    def agenda(self, scope: Scope, now: float) -> Agenda:
         return Agenda(scope, self.costs, dict.fromkeys(scope.graph.records, 0.0), {}, frozenset())
 
 

@@ -25,29 +25,37 @@ _WRITE_EVERY_SECONDS = 1.0
 
 def measure(path: Path, sources: int, busy_seconds: float, idle_seconds: float) -> None:
     command = [sys.executable, "-m", "dynamic_tables.cli", "run", "--database", str(path)]
-    stop_writing = threading.Event()
-    waits: list[float] = []
-    writer = threading.Thread(target=_write_steadily, args=(path, sources, stop_writing, waits))
     with path.with_name("runner.log").open("w") as log, subprocess.Popen(command, stderr=log) as runner:
         try:
-            writer.start()
-            time.sleep(_WARM_UP_SECONDS)
-            started = time.time()
-            waits.clear()
-            lags, cpu = _watch(path, runner.pid, busy_seconds)
-            ended = time.time()
-            stop_writing.set()
-            writer.join()
-            print(f"Beside a writer, for {busy_seconds:g} s: lag {_spread(lags)}; runner at {cpu:.0%} of a core")
-            print(f"  the writer made {len(waits)} commits, and waited for the file {_spread(waits)}")
+            busy = _beside_a_writer(path, runner.pid, sources, busy_seconds) if busy_seconds else None
             if idle_seconds:
                 time.sleep(_WARM_UP_SECONDS)
                 lags, cpu = _watch(path, runner.pid, idle_seconds)
                 print(f"Idle, for {idle_seconds:g} s: lag {_spread(lags)}; runner at {cpu:.2%} of a core")
         finally:
-            stop_writing.set()
             runner.terminate()
-    _check(path, started, ended)
+    if busy:
+        _check(path, *busy)
+
+
+def _beside_a_writer(path: Path, pid: int, sources: int, seconds: float) -> tuple[float, float]:
+    """Returns when the measurement started and ended."""
+    stop_writing = threading.Event()
+    waits: list[float] = []
+    writer = threading.Thread(target=_write_steadily, args=(path, sources, stop_writing, waits))
+    writer.start()
+    try:
+        time.sleep(_WARM_UP_SECONDS)
+        started = time.time()
+        waits.clear()
+        lags, cpu = _watch(path, pid, seconds)
+        ended = time.time()
+    finally:
+        stop_writing.set()
+        writer.join()
+    print(f"Beside a writer, for {seconds:g} s: lag {_spread(lags)}; runner at {cpu:.0%} of a core")
+    print(f"  the writer made {len(waits)} commits, and waited for the file {_spread(waits)}")
+    return started, ended
 
 
 def _write_steadily(path: Path, sources: int, stop: threading.Event, waits: list[float]) -> None:

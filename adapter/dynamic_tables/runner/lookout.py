@@ -24,6 +24,7 @@ class Lookout:
         self.graph = Graph()
         self.standings: list[Standing] = []
         self._selected: Collection[TableName] | None = () if select else None
+        self._scope = Scope(self.graph, 0.0)
         self._writes_seen: int | None = None
         self._measured_at = 0.0
 
@@ -46,4 +47,6 @@ class Lookout:
                 self._selected = set(self._select(self.standings))
 
     def scope(self, now: float) -> Scope:
-        return Scope(self.graph, now, self._selected)
+        if self._scope.graph is not self.graph or now >= self._scope.changes_at:
+            self._scope = Scope(self.graph, now, self._selected)
+        return self._scope

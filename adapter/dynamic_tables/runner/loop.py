@@ -195,7 +195,7 @@ class Runner:
             _log.warning(f"{name} is isolated, but an embedded runner cannot hand over the database: it runs here.")
 
     def _agenda(self, now: float) -> Agenda:
-        return self._schedule.agenda(self._lookout.scope(now))
+        return self._schedule.agenda(self._lookout.scope(now), now)
 
     def _publish(self) -> None:
         tables = with_times(self._lookout.standings, self._quiet.times)

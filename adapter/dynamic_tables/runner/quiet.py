@@ -12,7 +12,7 @@ from dynamic_tables.runner.graph import Graph
 from dynamic_tables.runner.scope import Scope
 
 # A real round now and then keeps the SQL views close to the truth, and does the storage chores.
-HEARTBEAT_SECONDS = 60.0
+HEARTBEAT_SECONDS = 120.0
 
 
 class Quiet:

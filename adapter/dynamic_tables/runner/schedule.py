@@ -41,12 +41,12 @@ class Schedule:
         self._checked_at: dict[TableName, float] = {}
         self._resting_until: dict[TableName, float] = {}
 
-    def agenda(self, scope: Scope) -> Agenda:
+    def agenda(self, scope: Scope, now: float) -> Agenda:
         checked = {}
         for name, record in scope.graph.records.items():
             moment = max(record.data_time or 0.0, self._checked_at.get(name, 0.0))
             # After the clock is set back, nobody knows how old the data is.
-            checked[name] = moment if moment <= scope.now + 1 else 0.0
+            checked[name] = moment if moment <= now + 1 else 0.0
         isolated = scope.graph.isolated if self._can_isolate else frozenset()
         return Agenda(scope, self.costs, checked, self._resting_until, isolated)
 

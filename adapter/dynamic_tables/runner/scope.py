@@ -13,7 +13,7 @@ Tables = frozenset[TableName]
 
 class Scope:
     def __init__(self, graph: Graph, now: float, only: Collection[TableName] | None = None) -> None:
-        self.graph, self.now = graph, now
+        self.graph = graph
         self.allowed_lags = graph.allowed_lags()
         self.held: set[TableName] = set()
         """Their dependents wait."""

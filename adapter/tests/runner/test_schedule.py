@@ -20,7 +20,7 @@ class Simulation:
         self.rounds, self.peaks, self.first_at = [], Counter(), {}
         while self.now < START + seconds:
             scope = Scope(self.graph, self.now)
-            agenda = self.schedule.agenda(scope)
+            agenda = self.schedule.agenda(scope, self.now)
             if rounds := agenda.rounds(self.now):
                 for chosen in rounds:
                     self._run(chosen, scope)
@@ -139,7 +139,7 @@ def test_retries_back_off(lag, failures, pause):
 def test_a_risky_table_has_a_round_of_its_own(odd):
     due = {"target_lag": "5s", "data_time": 1.0}
     graph = sketch({"a": due, "b": due | odd, "c": due, "under_b": due | {"reads": ["b"]}})
-    rounds = Schedule().agenda(Scope(graph, START)).rounds(START)
+    rounds = Schedule().agenda(Scope(graph, START), START).rounds(START)
     assert {each.members for each in rounds} == {
         frozenset(map(table, names)) for names in (["a", "c"], ["b", "under_b"])
     }
