@@ -4,6 +4,8 @@ import pytest
 
 from dynamic_tables import DynamicTableError
 from dynamic_tables.engines.trino.capture import SnapshotDiff
+from dynamic_tables.engines.trino.ranges import Ranges
+from dynamic_tables.syntax.expressions import Column
 
 
 def did(result):
@@ -36,6 +38,16 @@ def test_appends_and_delete_files_are_read_from_their_files(files):
     assert did(files.refresh("result")) == ("incremental", 2, 2)
 
 
+@pytest.mark.parametrize("type_", ["DATE", "TIMESTAMP(6)", "TIMESTAMP(6) WITH TIME ZONE"])
+def test_ranges_cover_the_keys_and_not_the_gaps(lake, type_):
+    def days(*numbers):
+        listed = ", ".join(f"date '2024-01-0{number}'" for number in numbers)
+        return f"select cast(d as {type_}) as k from (values {listed}) as v(d)"
+
+    covered = Ranges(lake.tables.engine.client()).cover("k", Column("k", type_), days(1, 9))
+    assert lake.sql(f"select day(k) from ({days(1, 5, 9)}) where {covered} order by 1") == [(1,), (9,)]
+
+
 def test_optimize_and_dropped_files(files):
     files.sql("delete from t where id % 10 = 5 and id < 20", "delete from t where id >= 60")
     assert did(files.refresh("result")) == ("incremental", 0, 12)
@@ -51,7 +63,7 @@ def test_replaced_expired_and_altered_sources_cause_a_rebuild(files):
     for statements, reason in [
         (["create or replace table t as select * from t where id < 9"], "was replaced"),
         (["insert into t values (9, 1)", expire], "has expired"),
-        (swap, "since its columns changed"),
+        (swap, "columns changed"),
     ]:
         files.sql(*statements)
         result = files.refresh("result")

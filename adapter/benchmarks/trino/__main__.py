@@ -17,13 +17,11 @@ import requests
 
 from benchmarks.tpch import ChangeGenerator
 from benchmarks.trino import example
-from benchmarks.trino.cluster import HOST, LARGE_DATA, cluster, connect
+from benchmarks.trino.cluster import HOST, LARGE_DATA, SMALL_DATA, cluster, connect
 from dynamic_tables import DynamicTables, RefreshResult
 from dynamic_tables.engines import trino
 
 FILES = 90
-# A table of terabytes has thousands of row groups of 128 MB. This gives a small one some to skip, on both sides.
-PROFILE = {"threads": 1, "session_properties": {"iceberg.parquet_writer_block_size": "1MB"}}
 _UNITS = {"B": 0, "kB": 10, "MB": 20, "GB": 30, "TB": 40}
 
 
@@ -39,9 +37,14 @@ def main() -> int:
     options = parse_options()
     directory = options.directory.resolve() / f"trino-sf{options.scale:g}"
     shutil.rmtree(directory, ignore_errors=True)
-    with cluster(directory, jvm=LARGE_DATA, config={"query.max-history": 5000}) as port:
-        dynamic = example.project(directory, port, "dynamic", **PROFILE)
-        plain = example.project(directory, port, "plain", "table", **PROFILE)
+    # A table of terabytes has thousands of row groups of 128 MB. This gives a small one some to skip, on both sides.
+    row_group = {"iceberg.parquet_writer_block_size": f"{min(options.scale, 128):g}MB"}
+    keys = {"threads": 1, "session_properties": row_group}
+    with cluster(
+        directory, jvm=LARGE_DATA if options.scale >= 1 else SMALL_DATA, config={"query.max-history": 5000}
+    ) as port:
+        dynamic = example.project(directory, port, "dynamic", **keys)
+        plain = example.project(directory, port, "plain", "table", **keys)
         tables = DynamicTables(trino.connect(dynamic))
         example.load(port, options.scale, FILES)
         example.build(dynamic, options.select)
@@ -67,7 +70,7 @@ def main() -> int:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor")
+    parser.add_argument("--scale", type=float, default=0.25, help="TPC-H scale factor")
     parser.add_argument("--fraction", type=float, default=0.001, help="share of the orders to change")
     parser.add_argument(
         "--patterns",

@@ -31,7 +31,8 @@ class Ranges:
 
     def _find(self, column: Column, query: str) -> list[tuple[str, str]]:
         """Splits the keys at their widest gaps."""
-        gap = "CAST(k AS DOUBLE) - prior" if is_integer(column.type) else "date_diff('second', prior, k)"
+        unit = "day" if column.type == "DATE" else "second"
+        gap = "CAST(k AS DOUBLE) - prior" if is_integer(column.type) else f"date_diff('{unit}', prior, k)"
         text = "CAST({} AT TIME ZONE 'UTC' AS VARCHAR)" if column.type.endswith("ZONE") else "CAST({} AS VARCHAR)"
         starts = self._client.fetch(
             f"SELECT {', '.join(map(text.format, ('k', 'prior', 'highest')))} FROM (\n"
