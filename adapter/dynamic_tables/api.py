@@ -15,11 +15,11 @@ from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.access import all_records, reading, writing
 from dynamic_tables.catalog.catalog import Catalog, not_dynamic
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.config import Config, parse_config, parse_source_config
+from dynamic_tables.config import Config, parse_config, parse_source_config, refuse_keys
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.base import Engine, Session
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
-from dynamic_tables.errors import ConfigError, EngineError
+from dynamic_tables.errors import EngineError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.planner import plan_query
@@ -69,8 +69,7 @@ class DynamicTables:
     ) -> list[RefreshResult]:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
-        if refused := self.engine.refused_keys.intersection(config.as_mapping()):
-            raise ConfigError(f"{table}: this engine cannot honour {', '.join(sorted(refused))}. Remove it.")
+        refuse_keys(str(table), config, self.engine.refused_keys)
         sql = single_query(str(table), sql)
         with _naming(table):
             self.engine.check_query(sql)

@@ -67,6 +67,10 @@ class Config(_Keys):
     base_table_cdc_format: str | None = _key(one_of("stream", "binlog"))
     notes: tuple[str, ...] = field(default=(), compare=False)
 
+    @property
+    def freezes_rows(self) -> bool:
+        return bool(self.immutable_where or self.partition_active_time)
+
 
 @dataclass(frozen=True)
 class SourceConfig(_Keys):
@@ -104,6 +108,11 @@ def parse_config(model: str, given: Mapping[str, Any]) -> Config:
     notes = [f"{model}: {key} is a setting of another warehouse, and has no effect here." for key in foreign]
     values = _read(model, Config, [entry for entry in entries if entry[0] not in FOREIGN_KEYS])
     return Config(**values, notes=tuple(notes))
+
+
+def refuse_keys(model: str, config: Config, refused: Collection[str]) -> None:
+    if keys := sorted(config.as_mapping().keys() & refused):
+        raise ConfigError(f"{model}: this engine cannot honour {', '.join(keys)}. Remove it.")
 
 
 def parse_source_config(source: str, given: Mapping[str, Any]) -> SourceConfig:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.config import Config, parse_config
+from dynamic_tables.config import Config, parse_config, refuse_keys
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, literal, quote
@@ -59,8 +59,7 @@ def _take(session: Session, catalog: Catalog, name: TableName, model: dict[str, 
     definition, fault = Definition(model["sql"], Config(), model["settings"], origin), None
     try:
         config = parse_config(model["name"], model["config"])
-        if keys := sorted(set(refused).intersection(config.as_mapping())):
-            raise ConfigError(f"{model['name']}: this engine cannot honour {', '.join(keys)}. Remove it.")
+        refuse_keys(model["name"], config, refused)
         definition = replace(definition, sql=single_query(model["name"], model["sql"]), config=config)
     except ConfigError as error:  # Jinja checks less than we do, and one model must not stop the others.
         fault = str(error)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -96,6 +96,9 @@ class Session(ABC):
 
     def keeper(self, record: Record) -> Keeper:
         return Keeper(self, record)
+
+    def expect(self, names: Iterable[TableName]) -> None:  # noqa: B027
+        """Says which dynamic tables the round is likely to refresh."""
 
     def is_untouched(self, name: TableName) -> bool:
         """True only if nobody else can have written to the table since we last looked at it."""

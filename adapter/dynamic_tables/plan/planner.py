@@ -19,6 +19,7 @@ from dynamic_tables.plan.passes.stores import add_stores
 from dynamic_tables.plan.passes.variances import spell_out_variances
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.syntax.queries import OnlyAsWritten, Query
+from dynamic_tables.syntax.statements import bracketed
 
 # Expressions are walked recursively, and generated SQL nests up to the engine's limit of 1,000 levels.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
@@ -26,7 +27,7 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
 
 def plan_query(inspector: Inspector, sql: str) -> Plan:
     """Plans any query that the engine runs. Raises EngineError for one that it does not."""
-    described = inspector.describe(f"SELECT * FROM (\n{sql}\n) AS model")
+    described = inspector.describe(f"SELECT * FROM {bracketed(sql)}")
     query = None
     try:
         check_length(sql)

@@ -21,6 +21,7 @@ from dynamic_tables.rules.script import Script, select
 from dynamic_tables.storage.columns import check_predicate
 from dynamic_tables.storage.frozen import is_true
 from dynamic_tables.syntax.expressions import Column, Literal
+from dynamic_tables.syntax.statements import bracketed
 
 
 def backfill(engine: Engine, table: TableName, where: str) -> list[RefreshResult]:
@@ -49,8 +50,7 @@ class _Backfill:
     def prepare(self, session: Session, catalog: Catalog) -> None:
         self._script = Script(session)
         for record in (catalog.get(name) for name in self._family if name != self._table):
-            config = record.definition.config
-            if record.progress.filled and (config.immutable_where or config.partition_active_time):
+            if record.progress.filled and record.definition.config.freezes_rows:
                 with session.using(record.definition):
                     self._before[record.name] = self._snapshot(record)
 
@@ -68,7 +68,7 @@ class _Backfill:
         return work.run(replace(forced, reason=f"{reason}; {forced.reason}") if forced else Rebuild(reason))
 
     def _snapshot(self, record: Record) -> str:
-        return self._script.table("result", f"SELECT * FROM (\n{record.definition.sql}\n) AS model").name
+        return self._script.table("result", select(["*"], bracketed(record.definition.sql))).name
 
     def _changed_since(self, before: str, record: Record, keys: list[str]) -> str:
         """A condition for the rows whose `keys` are those of a row that differs."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -16,6 +17,8 @@ _PROPORTIONAL_SHARE = 0.01
 _SAMPLES = 12
 # A timing that keeps causing rebuilds is forgotten once they have cost this many times as much as it did.
 _PATIENCE = 5
+# A rebuild that also made state is slower than one that does not, so a table this quick is worth a try.
+_LIGHT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,27 @@ class CostModel:
 
     def merged(self, work: Workload, seconds: float) -> None:
         self._costs["merges"] = [*self._merges, [work.share, round(seconds, 4)]][-_SAMPLES:]
-        self._costs["avoiding"], self._costs["was_bulk"] = 0, False
+        self._costs |= {"avoiding": 0, "was_bulk": False, "worked_at": time.time()}
+
+    def hurried(self, seconds: float) -> None:
+        self._costs["hurried"] = [*self._costs.get("hurried", []), round(seconds, 4)][-_SAMPLES:]
+        self._costs["worked_at"] = time.time()
+
+    @property
+    def worked_at(self) -> float:
+        """When it last met a change that it could have merged."""
+        return self._costs.get("worked_at", 0.0)
+
+    @property
+    def usual_merge_seconds(self) -> float:
+        return median(seconds for _, seconds in self._merges) if self._merges else 0.0
+
+    @property
+    def is_light(self) -> bool:
+        """Whether a rebuild that keeps no state is quick, and no slower than a merge."""
+        _, seconds = self._costs.get("rebuild", (0, _LIGHT_SECONDS))
+        tried = self._costs.get("hurried")
+        return seconds < _LIGHT_SECONDS and not (tried and self._merges and min(tried) > self.usual_merge_seconds)
 
     def rebuilt(self, total_rows: int, seconds: float, bulk: bool) -> None:
         self._costs["rebuild"], self._costs["was_bulk"] = [total_rows, round(seconds, 4)], bulk

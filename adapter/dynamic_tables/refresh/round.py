@@ -13,6 +13,7 @@ from dynamic_tables.engines.base import Engine, Session
 from dynamic_tables.errors import ConfigError, Drift, DynamicTableError, EngineError, Interrupted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
+from dynamic_tables.refresh.haste import reasons_to_hurry
 from dynamic_tables.refresh.planning import current_plan
 from dynamic_tables.refresh.table import Rebuild, TableRefresh
 from dynamic_tables.results import Outcome, RefreshResult
@@ -78,6 +79,8 @@ class _Round:
         tables = self._request.tables
         asked = parents_first(self._catalog.tables.values()) if tables is None else list(map(self._catalog.get, tables))
         self._asked = {record.name for record in asked}
+        session.expect(record.name for record in asked)
+        self._haste = reasons_to_hurry(self._catalog.tables.values(), asked)
         for record in asked if self._request.full else ():
             self._forced.setdefault(record.name, Rebuild("a full refresh was asked for"))
             self._feed.distrust(record)
@@ -124,7 +127,7 @@ class _Round:
                     plan = self._plan(record)
                     if self._request.prepare:
                         check_storage(self._session, record.definition.config, plan)
-                    refresh = TableRefresh(self._session, self._feed, record, plan)
+                    refresh = TableRefresh(self._session, self._feed, record, plan, self._haste.get(record.name))
                     if result := self._step(refresh, record):
                         self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None

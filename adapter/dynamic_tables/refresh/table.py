@@ -35,13 +35,15 @@ class Rebuild:
 
 
 class TableRefresh:
-    def __init__(self, session: Session, feed: Feed, record: Record, plan: Plan) -> None:
+    def __init__(self, session: Session, feed: Feed, record: Record, plan: Plan, haste: str | None) -> None:
+        """`haste` is a reason to answer any change with the quickest rebuild."""
         self._session, self._feed, self._record, self._plan = session, feed, record, plan
         self._progress, self._config = record.progress, record.definition.config
         self._program = Program(plan, record.id, Script(session), feed.rows)
         self.target = Target(record, self._program)
         self._is_maintained = plan.mode != "full" and self._config.refresh_mode != "full"
         self._costs = CostModel(self._progress.costs)
+        self._haste = haste
         self._sizes: dict[Source, int] = {}
         self.action = "capture"
         """What it was doing, should it fail."""
@@ -93,12 +95,14 @@ class TableRefresh:
         smallest_first = sorted(changes.items(), key=lambda item: item[1].count)
         if not may_differ and all(self._nets_to_nothing(source, change) for source, change in smallest_first):
             return self._result("no_change", "no input changed")
-        bulk = any(change.bulk for change in unknown)
+        bulk = bool(self._haste) or any(change.bulk for change in unknown)
         if not self._is_maintained:
             is_by_plan = self._plan.mode == "full"
             return self._rebuild(
                 Rebuild("; ".join(self._plan.reasons) if is_by_plan else "refresh_mode is full", bulk=bulk)
             )
+        if self._haste:
+            return self._hurry(self._haste)
         if unknown:
             return self._rebuild(Rebuild(unknown[0].reason, bulk=bulk))
 
@@ -141,6 +145,12 @@ class TableRefresh:
         self._feed.publish(self._record, written.change)
         self._costs.merged(work, time.perf_counter() - started)
         return self._result("incremental", reason, written)
+
+    def _hurry(self, reason: str) -> RefreshResult:
+        started = time.perf_counter()
+        result = self._rebuild(Rebuild(reason, bulk=True, as_written=True))
+        self._costs.hurried(time.perf_counter() - started)
+        return result
 
     def _rebuild(self, rebuild: Rebuild) -> RefreshResult:
         progress = self._progress

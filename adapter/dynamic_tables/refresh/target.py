@@ -21,6 +21,7 @@ from dynamic_tables.storage.columns import column_named
 from dynamic_tables.storage.frozen import Frozen, is_not_true
 from dynamic_tables.storage.idle_state import ExpiringState, expiring_keys, visible_keys
 from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
+from dynamic_tables.syntax.statements import bracketed
 
 _PATCHED_SHARE = 0.02
 
@@ -50,7 +51,7 @@ class Target:
 
     @property
     def written_query(self) -> str:
-        return f"SELECT * FROM (\n{self._record.definition.sql}\n) AS model"
+        return select(["*"], bracketed(self._record.definition.sql))
 
     @property
     def needs_layout(self) -> bool:

@@ -12,13 +12,14 @@ from dynamic_tables.rules.changes import SIGN
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.storage.frozen import Frozen, is_not_true
 from dynamic_tables.syntax.expressions import Column, listed
+from dynamic_tables.syntax.statements import bracketed
 
 
 def verify(session: Session, record: Record) -> Verification:
     table, script = str(record.name), Script(session)
     if not session.inspector.find(record.name.key):
         return Verification(table, False, detail="the table is missing; a refresh builds it again")
-    query = f"(\n{record.definition.sql}\n) AS model"
+    query = bracketed(record.definition.sql)
     stored, expected = (session.inspector.describe(f"SELECT * FROM {source}") for source in (record.name.sql, query))
     expected = [(name, session.dialect.stored_type(type_)) for name, type_ in expected]
     if stored != expected and not record.definition.columns_ddl:

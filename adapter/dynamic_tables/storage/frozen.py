@@ -37,7 +37,7 @@ class Frozen:
         self.columns = {name: Column(f"frozen_{place}", type_) for place, (name, type_) in enumerate(columns)}
 
     def __bool__(self) -> bool:
-        return bool(self._config.immutable_where or self._config.partition_active_time)
+        return self._config.freezes_rows
 
     @cached_property
     def condition(self) -> Expr:

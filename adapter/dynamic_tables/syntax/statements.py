@@ -24,6 +24,11 @@ def single_query(model: str, sql: object) -> str:
     return sql[: tokens[end - 1].end + 1].strip()
 
 
+def bracketed(sql: str) -> str:
+    """The query as a FROM item. Its last line may be a comment."""
+    return f"(\n{sql}\n) AS model"
+
+
 def same_tokens(first: str, second: str) -> bool:
     """Whether two texts differ only in spacing and comments."""
     if first == second:

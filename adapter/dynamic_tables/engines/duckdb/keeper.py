@@ -51,7 +51,7 @@ class DuckDBKeeper(Keeper):
         return rows
 
     def count_rows(self) -> int:
-        return super().count_rows() + sum(file["rows"] for file in self._cold.files)
+        return self.session.row_counts.take(self._stored_name) + sum(file["rows"] for file in self._cold.files)
 
     def missing_files(self) -> list[str]:
         return [file["path"] for file in self._cold.files if not os.path.exists(file["path"])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ from dynamic_tables.engines.duckdb.catalog_store import DuckDBCatalogStore, Entr
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
 from dynamic_tables.engines.duckdb.keeper import DuckDBKeeper
+from dynamic_tables.engines.duckdb.row_counts import RowCounts
 from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden
 from dynamic_tables.engines.duckdb.stillness import Stillness
 from dynamic_tables.errors import EngineError, Interrupted
@@ -52,6 +53,7 @@ class DuckDBSession(Session):
         self.inspector = DuckDBInspector(self)
         self.search_path = [(database, "main")]
         self.after_commit: list[Callable[[], None]] = []
+        self.row_counts = RowCounts(self)
         self._stillness = stillness
         self._entries = entries
         self._settings: object = None
@@ -114,6 +116,9 @@ class DuckDBSession(Session):
     def undo(self) -> bool:
         return True
 
+    def expect(self, names: Iterable[TableName]) -> None:
+        self.row_counts = RowCounts(self, names)
+
     def is_untouched(self, name: TableName) -> bool:
         if name.key[0] == fold(self.database):
             self._seen.add(name)
@@ -150,9 +155,10 @@ class DuckDBSession(Session):
             elif found.view_sql is not None or self.inspector.is_tiered(name):
                 self.drop_table(name)
             self.inspector.forget()
+        is_annotated = keep_definition and name.key in self._annotated
         others = f"{_is_about(name)} AND NOT starts_with(index_name, '{self.INDEX_PREFIX}')"
-        indexes = self.fetch(f"SELECT sql FROM duckdb_indexes() WHERE {others}") if keep_definition else []
-        with self.keeping_comments(name) if keep_definition else nullcontext():
+        indexes = self.fetch(f"SELECT sql FROM duckdb_indexes() WHERE {others}") if is_annotated else []
+        with self.keeping_comments(name) if is_annotated else nullcontext():
             if columns_ddl:
                 self.execute(f"CREATE OR REPLACE TABLE {name.sql} {columns_ddl}")
                 rows = self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
@@ -162,6 +168,13 @@ class DuckDBSession(Session):
             self.execute(statement)
         # A PIVOT without listed values runs as several statements, and reports no count.
         return rows or self.inspector.value(f"SELECT count(*) FROM {name.sql}")
+
+    @cached_property
+    def _annotated(self) -> set[tuple[str, ...]]:
+        """The tables with a comment or an index. Asking about one table takes as long as asking about all."""
+        lists = ("duckdb_indexes()", *(f"duckdb_{what}() WHERE comment IS NOT NULL" for what in ("tables", "columns")))
+        query = " UNION ".join(f"SELECT database_name, schema_name, table_name FROM {listing}" for listing in lists)
+        return {TableName(*parts).key for parts in self.fetch(query)}
 
     def create_schema(self, name: TableName) -> None:
         self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
