@@ -33,6 +33,7 @@ _UNDO_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'TRANS
 
 class BinlogCapture(Capture):
     follows_database = True
+    _drained: str | None = None
 
     def start(self) -> None:
         assert self.source.table
@@ -57,8 +58,7 @@ class BinlogCapture(Capture):
         totals += ["count(_updated_row) > count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
         ((logged, growth, checksum, has_repeats, rows),) = self.session.fetch(select(totals, self._log))
         change = self._logged_change(logged, growth) if growth or checksum else None
-        if logged:
-            self.session.execute(f"DELETE FROM {self._log}")
+        self._drained = self._log if logged else None
         tracking.rows += growth
         tracking.memo["checksum"] += checksum
         if ttl := tracking.memo.pop("expired", None):
@@ -68,6 +68,10 @@ class BinlogCapture(Capture):
             cause = "an UPDATE matched a row twice" if has_repeats else "a write did not fire its triggers"
             return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
         return change
+
+    def finish(self) -> None:
+        if self._drained:
+            self.session.execute(f"DELETE FROM {self._drained}")
 
     @classmethod
     def trim(cls, session: DuckDBSession, tracking: Tracking) -> None:
@@ -94,8 +98,7 @@ class BinlogCapture(Capture):
         # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.
         if abs(growth) < logged <= _NETTED_ROWS:
             return self.netted(self._log)
-        drained = self.script.table("binlog", select([*self.columns, SIGN], self._log))
-        return SourceDelta(self.stored(drained.name), logged, inserts_only=growth == logged)
+        return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
 
     def _adds_up(self) -> bool:
         return self.session.fetch(self._source_totals()) == [(self.tracking.rows, self.tracking.memo["checksum"])]

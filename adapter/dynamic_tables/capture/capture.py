@@ -43,6 +43,9 @@ class Capture(ABC):
     def prepare(self) -> None:  # noqa: B027
         """Before a consumer is planned."""
 
+    def finish(self) -> None:  # noqa: B027
+        """At the end of the round, when nobody reads the polled change any more."""
+
     def recheck(self) -> Change:
         """After `poll`, for a full refresh: reads again whatever `current` would take from a copy."""
         return None

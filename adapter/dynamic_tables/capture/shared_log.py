@@ -108,6 +108,8 @@ class SharedLog:
                 self._log(tracking).expire()
             if tracking.id in self._logs:
                 self._logs[tracking.id].keep_for(cursors[tracking.id])
+        for capture in self._captures.values():
+            capture.finish()
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:
         method = self._wanted_method(source, tracking)
@@ -136,6 +138,7 @@ class SharedLog:
             self._log(tracking).add(change)
 
     def _restart(self, source: Source, tracking: Tracking, columns: Sequence[str], change: Change) -> None:
+        self._log(tracking).store()  # The latest change may be in one of the capture's tables.
         self._stop(tracking)
         self._log(tracking).add(change)
         tracking.method = self._wanted_method(source, tracking)

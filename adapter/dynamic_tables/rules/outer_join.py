@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from dynamic_tables.rules.changes import SIGN, Delta, probe
 from dynamic_tables.rules.join import LARGE_CHANGE_ROWS, JoinRule
-from dynamic_tables.rules.script import select, union_all
+from dynamic_tables.rules.script import Table, select, union_all
+
+_FEW_TOUCHED = 10
 
 
 class OuterJoinRule(JoinRule):
@@ -27,11 +29,8 @@ class OuterJoinRule(JoinRule):
         touched = script.table("touched rows", select(columns, candidates, matching))
         if not touched.rows and not left:
             return None
-        undone = [select([*columns, f"-1 AS {SIGN}"], touched.name)]
-        undone += [select([*columns, SIGN], left.relation)] if left else []
-        earlier = program.settle("earlier rows", columns, Delta(script.view("undone", union_all(undone))))
-
-        sides = [touched.name, *([earlier.relation] if earlier else [])]
+        earlier = self._without(left, touched)
+        sides = [touched.name, *([earlier.relation] if earlier and left else [])]
         asking = script.view("rows at hand", union_all(select(columns, side) for side in sides))
         partners = script.gather("partners", select(node.right.columns, self.right_partners(asking)))
         terms = [self.joined(touched.name, partners, [f"1 AS {SIGN}"])]
@@ -39,6 +38,18 @@ class OuterJoinRule(JoinRule):
             before = program.before(node.right.columns, partners, self._relevant(right, asking))
             terms.append(self.joined(earlier.relation, before, [f"l.{SIGN}"]))
         return program.settle("join changes", node.columns, Delta(script.view("both times", union_all(terms))))
+
+    def _without(self, left: Delta | None, touched: Table) -> Delta | None:
+        """dA - T. It is netted only if that may cancel a good part of it."""
+        if left and not touched.rows:
+            return left
+        columns = self.node.left.columns
+        arms = [select([*columns, f"-1 AS {SIGN}"], touched.name)]
+        arms += [select([*columns, SIGN], left.relation)] if left else []
+        earlier = Delta(self.script.view("undone", union_all(arms)))
+        if not left or touched.rows * _FEW_TOUCHED < (left.rows or 0):
+            return earlier
+        return self.program.settle("earlier rows", columns, earlier)
 
     def _relevant(self, right: Delta, left_rows: str) -> Delta:
         """Of a large change on the right, the part that those left rows can match."""

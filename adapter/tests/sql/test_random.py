@@ -1,6 +1,7 @@
 """Random schemas, queries and changes: after each batch, each refreshed table equals its query, without a rebuild.
 
 Later tables read earlier ones, which makes chains and diamonds, and some sit out a batch and catch up later.
+Odd seeds take the short cuts that are meant for large tables and changes, and capture one source by binlog.
 For a long run:  PYTHONPATH=adapter/tests python -m sql.test_random --queries 20000
 """
 
@@ -13,6 +14,9 @@ from collections import Counter
 import duckdb
 import pytest
 
+from dynamic_tables.capture import binlog
+from dynamic_tables.engines.duckdb import retraction
+from dynamic_tables.rules import join, outer_join
 from sql import random_data
 from sql.random_queries import Queries
 from sql.workbench import Workbench
@@ -26,15 +30,26 @@ def run_seed(seed):
     sources = [random_data.table(rng, name) for name in ("a", "b", "c")]
     steps = [[statement for source in sources for statement in random_data.creation(rng, source)]]
     steps += [random_data.batch(rng, sources) for _ in range(BATCHES)]
-    with duckdb.connect() as db:
+    with duckdb.connect() as db, pytest.MonkeyPatch.context() as patch:
         bench = Workbench(db)
         db.execute("; ".join(steps[0]))
+        if seed % 2:
+            _take_short_cuts(patch, bench)
         bench.create(_queries(rng, db, sources))
         for number, step in enumerate(steps[1:], 1):
             db.execute("; ".join(step))
             due = [name for name in bench.queries if number == BATCHES or rng.random() < 0.7]
             bench.refresh(f"after batch {number}", due)
     return bench, steps
+
+
+def _take_short_cuts(patch, bench):
+    bench.tables.configure_source("a", change_capture="binlog")
+    patch.setattr(binlog, "_NETTED_ROWS", 0)
+    patch.setattr(join, "LARGE_CHANGE_ROWS", 1)
+    patch.setattr(outer_join, "LARGE_CHANGE_ROWS", 1)
+    patch.setattr(outer_join, "_FEW_TOUCHED", 0)
+    patch.setattr(retraction, "_SMALL_TABLE_ROWS", 0)
 
 
 def _queries(rng, db, sources):
