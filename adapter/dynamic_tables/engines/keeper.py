@@ -36,6 +36,10 @@ class Keeper:
     def count_rows(self) -> int:
         return self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
 
+    def rows_as_found(self) -> int:
+        """The same count, before the round has written to the table."""
+        return self.count_rows()
+
     def missing_files(self) -> list[str]:
         return []
 

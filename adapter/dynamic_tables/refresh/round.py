@@ -127,7 +127,8 @@ class _Round:
                     plan = self._plan(record)
                     if self._request.prepare:
                         check_storage(self._session, record.definition.config, plan)
-                    refresh = TableRefresh(self._session, self._feed, record, plan, self._haste.get(record.name))
+                    haste = self._haste.get(record.name)
+                    refresh = TableRefresh(self._session, self._catalog, self._feed, record, plan, haste)
                     if result := self._step(refresh, record):
                         self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None

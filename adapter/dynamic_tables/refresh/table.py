@@ -6,13 +6,14 @@ import time
 from dataclasses import dataclass, replace
 
 from dynamic_tables.capture.feed import Feed, Reading, Unknown
+from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.base import Session
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.cost import CostModel, Workload
 from dynamic_tables.refresh.target import Target
-from dynamic_tables.refresh.written import Written
+from dynamic_tables.refresh.written import Diff, Written
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.extents import rows_paired_with_clock
@@ -35,7 +36,9 @@ class Rebuild:
 
 
 class TableRefresh:
-    def __init__(self, session: Session, feed: Feed, record: Record, plan: Plan, haste: str | None) -> None:
+    def __init__(
+        self, session: Session, catalog: Catalog, feed: Feed, record: Record, plan: Plan, haste: str | None
+    ) -> None:
         """`haste` is a reason to answer any change with the quickest rebuild."""
         self._session, self._feed, self._record, self._plan = session, feed, record, plan
         self._progress, self._config = record.progress, record.definition.config
@@ -43,7 +46,7 @@ class TableRefresh:
         self.target = Target(record, self._program)
         self._is_maintained = plan.mode != "full" and self._config.refresh_mode != "full"
         self._costs = CostModel(self._progress.costs)
-        self._haste = haste
+        self._catalog, self._haste = catalog, haste
         self._sizes: dict[Source, int] = {}
         self.action = "capture"
         """What it was doing, should it fail."""
@@ -164,8 +167,13 @@ class TableRefresh:
             self._session.drop_internal(f"state_{self._record.id}_")
         query = self.target.query(self._program.build()) if by_plan else self.target.written_query
         same_columns = rebuild.trusted and (not redefined or self._has_same_columns())
-        diffed = same_columns and not rebuild.bulk and self._feed.wants_diff(self._record)
-        written = self.target.rebuild(query, diffed, keep_definition=same_columns and not redefined, bulk=rebuild.bulk)
+        consumers = self._catalog.consumers(self._record.id)
+        is_owed = any(consumer.definition.config.refresh_mode == "incremental" for consumer in consumers)
+        bulk = rebuild.bulk and not is_owed
+        diff: Diff = "never"
+        if same_columns and not bulk and self._feed.wants_diff(self._record):
+            diff = "always" if is_owed else "unless most rows changed"
+        written = self.target.rebuild(query, diff, keep_definition=same_columns and not redefined, bulk=bulk)
         progress.pending, progress.filled, progress.has_state = None, True, by_plan
         self._feed.publish(self._record, written.change)
         self._costs.rebuilt(sum(self._sizes.values()), time.perf_counter() - started, rebuild.bulk)

@@ -11,7 +11,7 @@ from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import fold, quote, slug
 from dynamic_tables.plan.operators import Aggregate, Equality
 from dynamic_tables.refresh.frozen_rebuild import FrozenRebuild
-from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Written
+from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Diff, Written
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.rule import Stateful
@@ -91,21 +91,23 @@ class Target:
     def create_empty(self) -> Written:
         return self._overwrite(f"{self.written_query} LIMIT 0", keep_definition=False)
 
-    def rebuild(self, query: str, diffed: bool, keep_definition: bool, bulk: bool = False) -> Written:
-        """If `diffed`, consumers get the net change, unless most rows changed."""
+    def rebuild(self, query: str, diff: Diff, keep_definition: bool, bulk: bool = False) -> Written:
+        """`diff` says when consumers get the net change."""
         if self.frozen:
             partial = FrozenRebuild(self, self._record, self._script, self._keeper)
             if self._keeps_frozen_rows():
                 written, self._deleted = partial.run(query)
-                return written if diffed else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+                return (
+                    written if diff != "never" else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+                )
             query = partial.with_frozen_rows(query, "TRUE")
         self._progress.storage.pop("late_rows", None)
         self._progress.storage.pop("thaw", None)
-        if not diffed:
+        if diff == "never":
             return self._overwrite(query, keep_definition, bulk)
         fresh = self._script.table("rebuilt", query)
         most = max(max(fresh.rows, self._progress.rows) / 2, 2 * ALWAYS_DIFFED_ROWS)
-        net = self.difference(fresh.name, self._record.name.sql, most)
+        net = self.difference(fresh.name, self._record.name.sql, float("inf") if diff == "always" else most)
         if net and not net.change:
             return net
         if net and net.net and self._is_worth_patching(net.inserted + net.deleted, keep_definition):
@@ -146,7 +148,7 @@ class Target:
             return "the table was missing"
         if found.fingerprint != self._progress.fingerprint:
             return "the table was replaced or altered by hand"
-        if not self._session.is_untouched(name) and self._keeper.count_rows() != self._progress.rows:
+        if not self._session.is_untouched(name) and self._keeper.rows_as_found() != self._progress.rows:
             return "drift: rows were added to the table, or deleted from it, by hand"
         return None
 

@@ -3,7 +3,8 @@
 import pytest
 
 from dynamic_tables.capture import stream, stream_checksums
-from support import assert_equals_query, internal_tables
+from dynamic_tables.refresh import target
+from support import actions, assert_equals_query, internal_tables
 
 QUERY = "select id % 100 as bucket, count(*) as n, sum(amount) as total from events group by 1"
 
@@ -94,3 +95,13 @@ def test_an_append_after_bulk_changes_restores_the_state(tables, after):
 def test_refresh_mode_incremental_follows_a_bulk_change(tables, after):
     tables.create("totals", QUERY, refresh_mode="incremental")
     assert after("update events set amount = amount + 1").action == "incremental"
+
+
+def test_a_parent_rebuilt_for_a_bulk_change_still_owes_an_incremental_table_its_diff(db, tables, monkeypatch):
+    monkeypatch.setattr(target, "ALWAYS_DIFFED_ROWS", 10)
+    tables.create("copied", "from events")
+    tables.create("totals", QUERY.replace("events", "copied"), refresh_mode="incremental")
+    for _ in range(3):
+        db.execute("update events set amount = amount + 1")
+        assert actions(tables.refresh()) == {"copied": "full", "totals": "incremental"}
+        assert_equals_query(db, "totals", QUERY)

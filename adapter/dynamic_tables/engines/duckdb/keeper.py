@@ -51,7 +51,10 @@ class DuckDBKeeper(Keeper):
         return rows
 
     def count_rows(self) -> int:
-        return self.session.row_counts.take(self._stored_name) + sum(file["rows"] for file in self._cold.files)
+        return super().count_rows() + sum(file["rows"] for file in self._cold.files)
+
+    def rows_as_found(self) -> int:
+        return self.count_rows() if self._cold.exists else self.session.row_counts.take(self.record.name)
 
     def missing_files(self) -> list[str]:
         return [file["path"] for file in self._cold.files if not os.path.exists(file["path"])]

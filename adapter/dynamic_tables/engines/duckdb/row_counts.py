@@ -22,7 +22,7 @@ class RowCounts:
         self._counts: dict[TableName, int] = {}
 
     def take(self, name: TableName) -> int:
-        """The first call for a table must come before the round writes to it."""
+        """As the table was before the round wrote to it."""
         if name not in self._counts:
             self._waiting.pop(name, None)
             names = [name, *islice(filter(self._is_table, self._waiting), _AT_ONCE - 1)]
