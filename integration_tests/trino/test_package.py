@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 
 from dynamic_tables import DynamicTables, cli
 from dynamic_tables.config import FOREIGN_KEYS, MODEL_KEYS
+from dynamic_tables.errors import Interrupted
 from dynamic_tables.project import find_target
 
 PACKAGE = Path(__file__).parents[2] / "macros"
@@ -150,8 +152,6 @@ def test_the_commands_and_the_scheduler_work_on_trino(on_trino, capsys):
 
 @needs_trino
 def test_a_runner_and_dbt_run_at_the_same_time(on_trino):
-    from dynamic_tables.errors import Interrupted
-
     site, done = on_trino, threading.Event()
     run(site)
     refresh(site)
@@ -174,6 +174,55 @@ def test_a_runner_and_dbt_run_at_the_same_time(on_trino):
     refresh(site)
     assert sorted(site.sql("select * from revenue"), key=str) == [("east", 20), ("west", 8), (None, 7)]
     assert "bucket(region, 16)" in site.sql("show create table revenue")[0][0]
+
+
+@needs_trino
+def test_dbt_waits_for_a_rebuild_of_the_model_that_it_replaces(on_trino, monkeypatch):
+    """The runner has found its model current, and its statement starts only when dbt waits for it, or has finished."""
+    from dynamic_tables.engines.trino.publication import Publication
+
+    site, cleared, done = on_trino, threading.Event(), threading.Event()
+    run(site)
+    site.project.model("revenue", REVENUE.replace("sum(", "max("))
+    looks = "select count(*) from system.runtime.queries where query like '%table_name = ''lock''%' and created > {}"
+    looks = looks.format(f"from_unixtime({time.time()})")
+
+    def check_and_dawdle(publication, check=Publication.check_model):
+        check(publication)
+        cleared.set()
+        while not done.wait(1) and site.sql(looks)[0][0] < 2:
+            pass
+
+    with monkeypatch.context() as patch, site.tables() as tables, ThreadPoolExecutor() as pool:
+        patch.setattr(Publication, "check_model", check_and_dawdle)
+        rebuild = pool.submit(tables.refresh, "revenue")
+        try:
+            assert cleared.wait(300)
+            log = site.project.dbt("run", "--select", "revenue").log
+        finally:
+            done.set()
+    assert rebuild.result()[-1].action == "full"
+    assert revenue(site) == {"east": 20, None: 7}
+    assert "revenue: waiting for the runner" in log
+    assert refresh(site) == "full" and revenue(site) == {"east": 20, None: 7}
+
+
+@needs_trino
+def test_the_runner_starts_no_rebuild_of_a_model_that_dbt_has_replaced(on_trino, monkeypatch):
+    from dynamic_tables.engines.trino.lease import Lease
+
+    site = on_trino
+    run(site)
+    site.project.model("revenue", REVENUE.replace("sum(", "max("))
+
+    def deploy_first(lease, table, replacing=Lease.replacing):
+        assert run(site, "--select", "revenue") == "built"
+        return replacing(lease, table)
+
+    monkeypatch.setattr(Lease, "replacing", deploy_first)
+    with pytest.raises(Interrupted, match="dbt changed the model"):
+        refresh(site)
+    assert revenue(site) == {"east": 20, None: 7}
 
 
 def test_a_failed_build_is_tried_again(on_duckdb):

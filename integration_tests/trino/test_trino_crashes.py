@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dynamic_tables.engines.trino.client import Client
+from dynamic_tables.errors import Interrupted
 
 MODEL = "select k, sum(v) as total, count(*) as n from t group by k"
 READS = ("SELECT", "WITH", "SHOW")
@@ -94,6 +95,25 @@ def test_a_crash_during_a_rebuild(totals, monkeypatch, written):
     with pytest.raises(Killed):
         fate.tables.refresh("result", full=True)
     assert totals.refresh("result").action == ("incremental" if written == "state_" else "full")
+
+
+def test_whoever_takes_the_lock_stops_the_rebuild_of_its_dead_holder(lake):
+    endless = "select count(*) from tpch.sf100000.orders where o_comment = ''"
+    dead, announced = lake.open(lease_seconds=3600).engine, threading.Event()
+    dead.lock("iceberg").__enter__()
+
+    def rebuild():
+        with dead.lock("iceberg").replacing(dead.qualify(("result",))) as announce:
+            dead.client().run(endless, before_start=lambda query_id: (announce(query_id), announced.set()))
+
+    with ThreadPoolExecutor() as pool:
+        orphan = pool.submit(rebuild)
+        try:
+            assert announced.wait(60)
+            with lake.open(lease_seconds=2).engine.lock("iceberg"):
+                assert isinstance(orphan.exception(60), Interrupted)
+        finally:
+            dead.cancel()
 
 
 def test_a_runner_that_wakes_after_losing_its_lock_repeats_nothing(lake, monkeypatch):

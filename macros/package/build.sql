@@ -10,6 +10,7 @@
 
   {% if target.type == 'trino' %}
     {% set registered = dynamic_tables.register(relation, dict(row, built=false), registered) %}
+    {% do dynamic_tables.wait_for_runner(relation) %}
   {% endif %}
   {% call statement(statement_name) -%}
     create or replace table {{ relation }} {{ properties }} as

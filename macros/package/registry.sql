@@ -80,6 +80,7 @@
         {% set earlier = registered.get(dynamic_tables.key_of(relation)) %}
         {% if earlier and not earlier.get('released') %}
           {% do dynamic_tables.register(relation, {'released': true}, earlier) %}
+          {% do dynamic_tables.wait_for_runner(relation) %}
         {% endif %}
       {% endfor %}
     {% elif others | length < nodes | length %}

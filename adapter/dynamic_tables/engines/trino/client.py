@@ -14,6 +14,7 @@ from trino import exceptions
 from trino.dbapi import Connection, Cursor
 
 from dynamic_tables.errors import EngineError, Interrupted
+from dynamic_tables.names import literal
 
 _MISSING = {"TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND"}
 _CANCELLED = {"USER_CANCELED", "ADMINISTRATIVELY_KILLED"}
@@ -87,6 +88,11 @@ class Client:
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.run(sql).rows
+
+    def stop(self, query_id: str) -> None:
+        """A statement goes on after its client has died. Trino refuses this if it has ended, or is not ours to stop."""
+        with suppress(Rejected):
+            self.run(f"CALL system.runtime.kill_query({literal(query_id)}, 'Its runner has gone.')")
 
     @contextmanager
     def using(self, schema: str | None, properties: Mapping[str, object]) -> Iterator[None]:

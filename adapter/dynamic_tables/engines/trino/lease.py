@@ -2,6 +2,9 @@
 
 Its one column names the holder, who keeps changing that column's comment. A waiter that sees no change for a whole
 lease takes the lock away. No clocks are compared.
+
+Iceberg refuses a MERGE that another write has overtaken, but of two statements that replace a table the later one
+wins. So the comment also announces such a statement: dbt waits for it, and whoever takes the lock away stops it.
 """
 
 from __future__ import annotations
@@ -10,13 +13,13 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from dynamic_tables.engines.base import INTERNAL_SCHEMA
 from dynamic_tables.engines.trino.client import Client, Rejected, Unreachable
 from dynamic_tables.errors import DynamicTableError
-from dynamic_tables.names import TableName, quote
+from dynamic_tables.names import TableName, literal, quote
 
 _log = logging.getLogger("dynamic_tables")
 _ATTEMPTS = 3
@@ -34,6 +37,8 @@ class Lease:
         self._holder = ""
         self._renewed_at = 0.0
         self._released = threading.Event()
+        self._renewing = threading.Lock()
+        self._announcement = ""
 
     def __enter__(self) -> None:
         self._threads.acquire()
@@ -59,14 +64,32 @@ class Lease:
     def check(self) -> None:
         """Before a write: raises unless the lock is still ours."""
         if time.time() - self._renewed_at > self._seconds / 2:
-            try:
-                self._renew(self._holder)
-            except Rejected:
-                if (self._state(self._connect()) or ("",))[0] != self._holder:
-                    raise Unreachable(
-                        f"Another process took over the dynamic tables of {self._table.database} while this one "
-                        "did not answer. It completes the refresh."
-                    ) from None
+            with suppress(Rejected):
+                self._confirm()
+
+    @contextmanager
+    def replacing(self, table: TableName) -> Iterator[Callable[[str], None]]:
+        """Gives the function that announces a query, by its id. macros/package/wait.sql reads the announcement."""
+
+        def announce(query_id: str) -> None:
+            self._announcement = f" {query_id} {table.key[1]}.{table.key[2]}"
+            self._confirm()
+
+        try:
+            yield announce
+        finally:
+            self._announcement = ""
+
+    def _confirm(self) -> None:
+        try:
+            self._renew(self._holder)
+        except Rejected:
+            if (self._state(self._connect()) or ("",))[0] == self._holder:
+                raise
+            raise Unreachable(
+                f"Another process took over the dynamic tables of {self._table.database} while this one "
+                "did not answer. It completes the refresh."
+            ) from None
 
     def _acquire(self, client: Client) -> None:
         holder, started = f"held_by_{uuid.uuid4().hex[:12]}", time.monotonic()
@@ -89,6 +112,8 @@ class Lease:
             if state != seen:
                 seen, seen_at = state, time.monotonic()
             elif state and time.monotonic() - seen_at > self._seconds:
+                for query_id in (state[1] or "").split()[1:2]:
+                    client.stop(query_id)
                 with suppress(Rejected):  # Of several waiters, only the first finds this name free.
                     client.run(f'ALTER TABLE {self._table.sql} RENAME TO {self._table.sql[:-1]}_{state[0]}"')
                     continue
@@ -108,9 +133,11 @@ class Lease:
         return None
 
     def _renew(self, holder: str) -> None:
-        moment = time.time()
-        self._connect().run(f"COMMENT ON COLUMN {self._table.sql}.{holder} IS '{moment}'")
-        self._renewed_at = moment
+        with self._renewing:  # Or a slow heartbeat could overwrite an announcement.
+            moment = time.time()
+            comment = literal(f"{moment}{self._announcement}")
+            self._connect().run(f"COMMENT ON COLUMN {self._table.sql}.{holder} IS {comment}")
+            self._renewed_at = moment
 
     def _keep(self, holder: str, released: threading.Event) -> None:
         while not released.wait(self._seconds / 4):

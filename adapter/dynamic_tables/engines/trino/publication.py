@@ -13,15 +13,15 @@ Each MERGE fails unless its table is still at the expected snapshot, so a proces
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.trino import snapshots
-from dynamic_tables.engines.trino.client import Missing, Rejected
+from dynamic_tables.engines.trino.client import Missing
 from dynamic_tables.engines.trino.tables import Stored
-from dynamic_tables.errors import Drift
+from dynamic_tables.errors import Drift, Interrupted
 from dynamic_tables.names import TableName, fold, literal
 
 if TYPE_CHECKING:
@@ -95,10 +95,23 @@ class Publication:
         self.has_written = True
 
     def overwrite(self, statement: str) -> int:
+        """We announce and then look for a new model. dbt registers and then looks for us. So one sees the other."""
         name, self.has_overwritten = self.record.name, True
         if self._progress.pending or snapshots.heads(self._client, [name])[name] != self._expected[name]:
             self.follows_on = False
-        return self._write(name, statement)
+        with self._session.lease.replacing(name) as announce:
+
+            def claim(query_id: str) -> None:
+                announce(query_id)
+                self.check_model()
+
+            return self._write(name, statement, before_start=claim)
+
+    def check_model(self) -> None:
+        if registrations.is_superseded(self._session, self.record):
+            raise Interrupted(
+                f"{self.record.name}: dbt changed the model during the refresh. The next refresh uses the new one."
+            )
 
     def finish(self) -> None:
         """Notes the snapshots that this refresh made. If others have followed, the next refresh sees that."""
@@ -114,9 +127,9 @@ class Publication:
     def _expected(self) -> dict[TableName, int | None]:
         return {table: holder.get("snapshot") for table, holder in self._holders.items()}
 
-    def _write(self, table: TableName, statement: str) -> int:
+    def _write(self, table: TableName, statement: str, before_start: Callable[[str], None] | None = None) -> int:
         self._session.lease.check()
-        result = self._client.run(statement)
+        result = self._client.run(statement, before_start)
         self._writers[table], self.has_written = result.query_id, True
         return result.written
 
@@ -135,7 +148,7 @@ class Publication:
         name, intent = self.record.name, self._session.journal.intents.get(self.record.id)
         is_open = intent and intent["onto"] == self._storage.get("snapshot")
         if intent and is_open:
-            self._stop(intent["query"])
+            self._client.stop(intent["query"])  # Should this be refused, the guard still lets only one win.
         history = snapshots.histories(self._client, [name])[name]
         if intent and (made := history.made_by(intent["query"])) and history.since(self._storage.get("snapshot"), made):
             self._storage.update(snapshot=made, states=intent["states"])
@@ -158,11 +171,6 @@ class Publication:
                 snapshots.roll_back(self._client, table, wanted)
             else:
                 self._rebuild_because("the snapshot of its state had expired")
-
-    def _stop(self, query_id: str) -> None:
-        """A statement goes on after its client has died. Should this be refused, the guard still lets only one win."""
-        with suppress(Rejected):
-            self._client.run(f"CALL system.runtime.kill_query({literal(query_id)}, 'Its runner has gone.')")
 
     def _rebuild_because(self, reason: str) -> None:
         self._progress.pending = self._progress.pending or reason

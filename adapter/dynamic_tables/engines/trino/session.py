@@ -22,7 +22,7 @@ from dynamic_tables.engines.trino.journal import Journal
 from dynamic_tables.engines.trino.keeper import TrinoKeeper, layout_of, properties
 from dynamic_tables.engines.trino.publication import Publication, states_of
 from dynamic_tables.engines.trino.tables import Stored
-from dynamic_tables.errors import DynamicTableError, EngineError, Interrupted
+from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote, split_name
 
 if TYPE_CHECKING:
@@ -168,13 +168,12 @@ class TrinoSession(Session):
 
     def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
         name, config = record.name, record.definition.config
-        if registrations.is_superseded(self, record):
-            raise Interrupted(f"{name}: dbt changed the model during the refresh. The next refresh uses the new one.")
         found = self.inspector.find(name.key)
         comment, column_comments = self._comments(name) if found and found.view_sql is None else ("", {})
         if not found:
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
         elif found.view_sql is not None:
+            self.publication.check_model()  # The view may be what the model has just become.
             self.drop_table(name)
         layout = properties(config, dict(self.inspector.describe(query))) if any(layout_of(config)) else ""
         rows = self.publication.overwrite(f"CREATE OR REPLACE TABLE {name.sql}{comment}{layout} AS\n{query}")
