@@ -1,5 +1,7 @@
 """Each way in which a source changes, and what we keep of our own."""
 
+import re
+
 import pytest
 
 from dynamic_tables import DynamicTableError
@@ -29,13 +31,26 @@ def files(lake, monkeypatch):
 def test_appends_and_delete_files_are_read_from_their_files(files):
     files.sql("insert into t values (70, 1), (70, 1)")
     assert did(files.refresh("result")) == ("incremental", 2, 0)
-    # The file in the middle is the last one that is searched. Row 34 has a twin in the table, which must stay.
+    # The file in the middle is among the last that are searched. Row 34 has a twin in the table, which must stay.
     files.sql(
         "merge into t using (values (1, 0), (34, null), (80, 1)) as c(id, v) on t.id = c.id "
         "when matched and c.v is null then delete when matched then update set v = c.v "
         "when not matched then insert values (c.id, c.v)"
     )
     assert did(files.refresh("result")) == ("incremental", 2, 2)
+
+
+def test_deleted_rows_are_looked_for_at_the_ends_and_beside_new_files(files, monkeypatch):
+    counted = []
+
+    def lost(diff, old, new, paths, lost=SnapshotDiff._lost):
+        counted.append(sorted(int(re.findall(r"id_trunc=(\d+)", path)[0]) for path in paths))
+        return lost(diff, old, new, paths)
+
+    monkeypatch.setattr(SnapshotDiff, "_lost", lost)
+    files.sql("update t set v = 0 where id = 34")
+    assert did(files.refresh("result")) == ("incremental", 1, 1)
+    assert counted == [[0, 30, 40, 60]]
 
 
 @pytest.mark.parametrize("type_", ["DATE", "TIMESTAMP(6)", "TIMESTAMP(6) WITH TIME ZONE"])

@@ -8,7 +8,9 @@ counted, the likeliest first, until that many have been found.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dynamic_tables.engines.trino.snapshots import Snapshot, as_of, head_query, metadata
@@ -41,7 +43,7 @@ class SnapshotDiff:
         name = self._listing(snapshot)
         if name.name in self._session.internal_tables():
             return
-        # A table's first column is usually a key or a time, and the rows that change are its newest or its oldest.
+        # A table's first column is usually a key or a time, so files that are close in it tend to change together.
         low = "element_at(lower_bounds, 1)"
         place = f"row_number() OVER (ORDER BY TRY_CAST({low} AS DOUBLE), {low}, file_path) AS place"
         is_current = f"content = 0 AND ({head_query(self._table)}) = {snapshot}"
@@ -83,17 +85,37 @@ class SnapshotDiff:
         """The files of both snapshots that lost rows, which are at most `hidden` in all."""
         if hidden <= 0:
             return []
-        kept = f"{self._listing(old).sql} AS a JOIN {self._listing(new).sql} AS b USING (file_path)"
-        from_an_end = "least(row_number() OVER (ORDER BY b.place), row_number() OVER (ORDER BY b.place DESC))"
-        likeliest = self._session.fetch(f"SELECT file_path FROM {kept} ORDER BY {from_an_end} LIMIT {_MOST_PATHS + 1}")
-        waiting, size = [path for (path,) in likeliest], 2
+        likeliest = self._likeliest(old, new)
         thinned: list[str] = []
-        while waiting and hidden > 0:
-            batch, waiting, size = waiting[:size], waiting[size:], size * _GROWTH
-            lost = self._lost(old, new, batch)
+        # Each batch reaches several times as far as the one before.
+        for _, batch in groupby(likeliest, key=lambda path: math.ceil(math.log(likeliest[path], _GROWTH))):
+            lost = self._lost(old, new, list(batch))
             thinned += lost
             hidden -= sum(lost.values())
-        return list(self._lost(old, new, None)) if hidden > 0 and len(likeliest) > _MOST_PATHS else thinned
+            if hidden <= 0:
+                return thinned
+        return list(self._lost(old, new, None)) if len(likeliest) > _MOST_PATHS else thinned
+
+    def _likeliest(self, old: int, new: int) -> dict[str, int]:
+        """The files of both snapshots, nearest first, with their distance from an end of the table or a new file.
+
+        Deletes mostly take the oldest rows or the newest, and an update writes its rows again under the same keys.
+        """
+        numbered = select(
+            [
+                "file_path",
+                "b.place",
+                "a.place IS NULL AS is_new",
+                "count(a.place) OVER (ORDER BY b.place) AS kept",
+                "count(a.place) OVER () AS all_kept",
+            ],
+            f"{self._listing(old).sql} AS a RIGHT JOIN {self._listing(new).sql} AS b USING (file_path)",
+        )
+        below = "kept - max(IF(is_new, kept, 0)) OVER (ORDER BY place)"
+        above = "min(IF(is_new, kept, all_kept)) OVER (ORDER BY place DESC) - kept + 1"
+        measured = select(["file_path", "is_new", f"least({below}, {above}) AS distance"], f"({numbered})")
+        files = select(["file_path", "distance"], f"({measured})", "NOT is_new")
+        return dict(self._session.fetch(f"{files}\nORDER BY distance LIMIT {_MOST_PATHS + 1}"))
 
     def _lost(self, old: int, new: int, paths: Paths) -> dict[str, int]:
         sides = (
