@@ -85,6 +85,14 @@ def test_replaced_expired_and_altered_sources_cause_a_rebuild(files):
         assert result.action == "full" and reason in result.reason
 
 
+def test_a_last_column_that_is_dropped_and_added_again_causes_a_rebuild(files):
+    again = ["alter table t drop column v", "alter table t add column v bigint"]
+    for statements, reason in [([*again, "insert into t values (70, 1)"], "columns of"), (again, "columns changed")]:
+        files.sql(*statements)
+        result = files.refresh("result")
+        assert result.action == "full" and reason in result.reason
+
+
 def test_a_source_in_another_catalog_gives_a_diffed_rebuild(lake):
     source = f"memory.default.{lake.schema}"
     lake.sql(f"create table {source} (v) as values 1, 2")

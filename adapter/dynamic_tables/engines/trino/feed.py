@@ -15,6 +15,7 @@ from dynamic_tables.engines.trino.capture import SnapshotDiff, listing_name
 from dynamic_tables.engines.trino.client import Rejected
 from dynamic_tables.engines.trino.snapshots import History
 from dynamic_tables.names import TableName, digest
+from dynamic_tables.plan.inspector import Described
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.rules.changes import SourceDelta, SourceRows
 
@@ -28,6 +29,8 @@ class _Pin:
 
     snapshot: int | None
     rows: int = 0
+    fields: frozenset[int] = frozenset()
+    """A column that is dropped and added again keeps its name and type, but not its number."""
     why_none: str = ""
 
 
@@ -51,8 +54,8 @@ class SnapshotFeed:
         table, source_id = _table(source), source.identifier(self._session.database)
         pin, parent = self._pin(table), self._catalog.tables.get(table)
         described = self._session.inspector.columns(table) or []
-        cursor = {"snapshot": pin.snapshot, "width": len(described), "columns": digest(repr(described))}
-        cursor |= {"handover": handover.last_number(parent)} if parent else {}
+        cursor: dict[str, Any] = {"snapshot": pin.snapshot, "width": len(described), "columns": digest(repr(described))}
+        cursor |= {"handover": handover.last_number(parent)} if parent else {"fields": sorted(pin.fields)}
         self._session.publication.cursors[source_id] = cursor
         self._session.reads_large_tables |= pin.rows >= self._session.tuning.large_rows
         earlier = consumer.progress.cursors.get(source_id)
@@ -62,7 +65,7 @@ class SnapshotFeed:
             change = Unknown(f"{source} {pin.why_none}")
         elif not earlier or earlier["snapshot"] is None:
             change = Unknown(f"{source} had not been read at a snapshot")
-        elif earlier["columns"] != digest(repr(described[: earlier["width"]])):
+        elif not _keeps_columns(earlier, described, pin):
             change = Unknown(f"the columns of {source} changed")
         elif earlier["snapshot"] == pin.snapshot:
             change = None
@@ -136,22 +139,25 @@ class SnapshotFeed:
         return self._pins[table]
 
     def _look_at(self, table: TableName) -> _Pin:
-        inspector = self._session.inspector
+        inspector, is_ours = self._session.inspector, table in self._catalog.tables
         try:
             history = self._history(table)
             if history.head is None:
                 return _Pin(None, why_none="has no snapshot yet")
             # A snapshot is read with the columns of its time, and ALTER TABLE makes no snapshot.
-            if inspector.describe(f"SELECT * FROM {snapshots.as_of(table, history.head)}") != inspector.columns(table):
+            columns = inspector.describe(f"SELECT * FROM {snapshots.as_of(table, history.head)}")
+            is_same = columns == inspector.columns(table)
+            fields = snapshots.field_ids(self._session.client, table, history.head) if is_same and not is_ours else ()
+            if not is_same or len(fields) > len(columns):
                 return _Pin(None, why_none="has not been written to since its columns changed")
         except Rejected as error:
             if not error.is_about_statement:
                 raise
             return _Pin(None, why_none="is not an Iceberg table, so its changes cannot be seen")
         rows = history.snapshots[history.head].stored_rows
-        if self._session.is_writing and rows >= self._session.tuning.large_rows and table not in self._catalog.tables:
+        if self._session.is_writing and rows >= self._session.tuning.large_rows and not is_ours:
             SnapshotDiff(self._session, table).keep_listing(history.head)
-        return _Pin(history.head, rows)
+        return _Pin(history.head, rows, frozenset(fields))
 
     def _history(self, table: TableName) -> History:
         if table not in self._histories:
@@ -174,6 +180,12 @@ class SnapshotFeed:
         if not commits and self._pins[table].rows >= self._session.tuning.large_rows:
             return Unknown(f"{table} was replaced or rolled back")
         return diff.of_whole_snapshots(old, new, columns)
+
+
+def _keeps_columns(cursor: dict[str, Any], described: Described, pin: _Pin) -> bool:
+    """Columns may have been added at the end."""
+    has_same_names = cursor["columns"] == digest(repr(described[: cursor["width"]]))
+    return has_same_names and pin.fields.issuperset(cursor.get("fields", ()))
 
 
 def _table(source: Source) -> TableName:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -104,6 +105,14 @@ def histories(client: Client, tables: Sequence[TableName]) -> dict[TableName, Hi
         head = next((snapshot.id for snapshot in own if not snapshot.operation), None)
         found[table] = History(head, {snapshot.id: snapshot for snapshot in own if snapshot.operation})
     return found
+
+
+def field_ids(client: Client, table: TableName, snapshot: int) -> set[int]:
+    """Iceberg's numbers for the columns, now and at that snapshot. Trino shows them nowhere but in a plan."""
+    both = union_all(f"SELECT * FROM {version}" for version in (table.sql, as_of(table, snapshot)))
+    with client.using(None, {f"{table.database}.statistics_enabled": False}):  # They take reading every manifest.
+        plan = client.fetch(f"EXPLAIN {both}")[0][0]
+    return {int(number) for number in re.findall(r" := (\d+):", plan)}
 
 
 def roll_back(client: Client, table: TableName, snapshot: int) -> None:
