@@ -1,6 +1,7 @@
 """A refresh of the example after a small change, beside the same models as dbt-trino tables.
 
 Rows and bytes are the server's own counts of what every statement read, the catalog's and the capture's included.
+The statements of each step are left beside the data, in a file such as mixed.sql, each with its own figures.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import requests
 
 from benchmarks.tpch import ChangeGenerator
 from benchmarks.trino import example
-from benchmarks.trino.cluster import HOST, LARGE_DATA, SMALL_DATA, cluster, connect
+from benchmarks.trino.cluster import HOST, LARGE_DATA, cluster, connect
 from dynamic_tables import DynamicTables, RefreshResult
 from dynamic_tables.engines import trino
 
@@ -40,21 +41,19 @@ def main() -> int:
     # A table of terabytes has thousands of row groups of 128 MB. This gives a small one some to skip, on both sides.
     row_group = {"iceberg.parquet_writer_block_size": f"{min(options.scale, 128):g}MB"}
     keys = {"threads": 1, "session_properties": row_group}
-    with cluster(
-        directory, jvm=LARGE_DATA if options.scale >= 1 else SMALL_DATA, config={"query.max-history": 5000}
-    ) as port:
+    with cluster(directory, jvm=LARGE_DATA, config={"query.max-history": 5000}) as port:
         dynamic = example.project(directory, port, "dynamic", **keys)
         plain = example.project(directory, port, "plain", "table", **keys)
         tables = DynamicTables(trino.connect(dynamic))
         example.load(port, options.scale, FILES)
         example.build(dynamic, options.select)
-        measure(port, "first build", lambda: timed(tables.refresh))
+        measure(port, directory, "first_build", lambda: timed(tables.refresh))
 
         costs = {}
         for pattern in options.patterns:
             ChangeGenerator(connect(port).cursor(), options.fraction, pattern, schema="raw").apply()
-            costs[pattern] = measure(port, pattern, lambda: refresh(tables))
-        costs["table"] = rebuild = measure(port, "table", lambda: example.build(plain, options.select))
+            costs[pattern] = measure(port, directory, pattern, lambda: refresh(tables))
+        costs["table"] = rebuild = measure(port, directory, "table", lambda: example.build(plain, options.select))
         for pattern in options.patterns:
             cost = costs[pattern]
             print(
@@ -70,7 +69,7 @@ def main() -> int:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--scale", type=float, default=0.25, help="TPC-H scale factor")
+    parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor")
     parser.add_argument("--fraction", type=float, default=0.001, help="share of the orders to change")
     parser.add_argument(
         "--patterns",
@@ -98,10 +97,12 @@ def refresh(tables: DynamicTables) -> float:
     return seconds
 
 
-def measure(port: int, label: str, work: Callable[[], float]) -> Cost:
+def measure(port: int, directory: Path, label: str, work: Callable[[], float]) -> Cost:
     earlier = queries(port)
     seconds = work()
-    stats = [stat for query_id, stat in queries(port).items() if query_id not in earlier]
+    ran = [query for query_id, query in sorted(queries(port).items()) if query_id not in earlier]
+    (directory / f"{label}.sql").write_text("\n".join(map(annotated, ran)))
+    stats = [query["queryStats"] for query in ran]
     read = sum(in_bytes(stat["physicalInputDataSize"]) for stat in stats)
     cost = Cost(seconds, len(stats), sum(stat["rawInputPositions"] for stat in stats), read)
     print(
@@ -113,7 +114,13 @@ def measure(port: int, label: str, work: Callable[[], float]) -> Cost:
 
 def queries(port: int) -> dict[str, dict]:
     listed = requests.get(f"http://{HOST}:{port}/v1/query", headers={"X-Trino-User": "dbt"}, timeout=60).json()
-    return {query["queryId"]: query["queryStats"] for query in listed}
+    return {query["queryId"]: query for query in listed}
+
+
+def annotated(query: dict) -> str:
+    stats = query["queryStats"]
+    figures = f"{stats['rawInputPositions']} rows, {stats['physicalInputDataSize']}, {stats['elapsedTime']}"
+    return f"-- {figures}\n{query['query']};\n"
 
 
 def in_bytes(size: str) -> int:
