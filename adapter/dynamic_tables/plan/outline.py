@@ -25,7 +25,7 @@ def outline(plan: Plan) -> str:
             lines.append(f"{indent}same as #{labels[node]}")
             continue
         label = f"#{labels.setdefault(node, len(labels) + 1)} " if counts[node] > 1 else ""
-        how = strategy(node) if node in plan.moving or node.recomputes and not plan.moving else "constant"
+        how = strategy(node) if node in plan.moving else "constant"
         lines.append(f"{indent}{label}{_shortened(_heading(node))}" + (f"  [{how}]" if how else ""))
         pending += [(child, depth + 1) for child in reversed(node.inputs)]
     return "\n".join(lines)

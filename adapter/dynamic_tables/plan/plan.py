@@ -40,8 +40,8 @@ class Plan:
 
     @cached_property
     def reasons(self) -> tuple[str, ...]:
-        """Why the mode is not `incremental`."""
-        recomputing = [node.recomputes for node in self.operators if node in self.moving or not self.moving]
+        """Why the mode is not `incremental`. An operator over constants, as in a date spine, never runs again."""
+        recomputing = [node.recomputes for node in self.operators if node in self.moving]
         return tuple(dict.fromkeys(filter(None, [self.as_written, *recomputing])))
 
     @cached_property
