@@ -51,7 +51,7 @@ def lateral_join(
             return _stack([replace(right, keeps_unmatched=True)], left)
     if kind in ("inner", "left") and not conditions and (grouped := _grouped_by_key(builder, left, right)):
         return grouped
-    if pulled := _pull_conditions(right, left.offered):
+    if pulled := _pull_conditions(right, right.outer):
         return join(kind, left, pulled[0], [*pulled[1], *conditions], mark)
     referred = in_order(right.outer & left.offered)
     # The subquery can tell 'a' from 'A' even where a collation calls them equal.
@@ -98,6 +98,8 @@ def _grouped_by_key(builder: Builder, left: Operator, right: Operator) -> Operat
     steps, total = _peel(right, (op.Project,))
     if not isinstance(total, op.Aggregate) or total.keys or used_by(total.computed) & left.offered:
         return None
+    if not total.input.outer <= left.offered:
+        return None  # Every group would be computed for every row of a query further out.
     child, conditions = _pull_conditions(total.input, left.offered) or (total.input, [])
     keys = [equality(condition, left.offered, child.offered) for condition in conditions]
     pairs = [key for key in keys if key and _compare_alike(builder, key.left, key.right)]

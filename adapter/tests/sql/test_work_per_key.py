@@ -22,6 +22,8 @@ QUERIES = {
     "asof_join": "select a.k, x, y from a asof join b on a.k = b.k and x >= y",
     "lateral": "select k, x, y from a, lateral (select y from b where b.k = a.k order by y desc limit 1)",
     "scalar_subquery": "select k, (select sum(y) from b where b.k = a.k) from a",
+    "subquery_in_subquery": "from a where exists (from b where b.k = a.k and y = (select max(y) from b c where c.k = b.k and c.y <= x))",  # noqa: E501
+    "subquery_in_on": "from a left join b on a.k = b.k and y = (select max(y) from b c where c.k = b.k and c.y <= x)",
     "totals": "select k, count(*), sum(x), avg(x), stddev(x) from a group by k",
     "extremes": "select k, min(x), max(x) from a group by k",
     "distinct_sum": "select k, sum(distinct x) from a group by k",

@@ -93,7 +93,11 @@ class FromBinder:
             node = lateral_join(self._builder, "inner", self._sealed(left), self._sealed(right))
             return Joined((node,), fields, tuple(conditions), left.order)
 
-        first, second, conditions = self._with_row_values(self._sealed(left), self._sealed(right), conditions)
+        first, second = self._sealed(left), self._sealed(right)
+        if ref.kind in ("left", "semi", "anti") and not ref.asof and _has_subquery_on_both(conditions, first, second):
+            # As the filter of a lateral right side, the subquery sees both rows.
+            second, conditions = filtered(self._builder, [second], conditions), []
+        first, second, conditions = self._with_row_values(first, second, conditions)
         if is_lateral and (ref.asof or ref.kind in ("right", "full")):
             raise Unsupported(f"a LATERAL {ref.kind.upper()} JOIN has no change rule")
         if ref.kind == "full" or (ref.asof and ref.kind == "right"):
@@ -120,9 +124,14 @@ class FromBinder:
             elif part.uses.isdisjoint(left.offered):
                 right, (value,) = attach(self._builder, right, [part])
             else:
-                raise Unsupported("a subquery in an outer join's ON refers to both sides")
+                raise Unsupported("a subquery in the ON of a right, full or ASOF join refers to both sides")
             conditions = marks.swap(conditions, {part: value})
         return left, right, conditions
+
+
+def _has_subquery_on_both(conditions: list[Expr], left: Operator, right: Operator) -> bool:
+    subqueries = marks.find(conditions, marks.Nested)
+    return any(part.uses & left.offered and part.uses & right.offered for part in subqueries)
 
 
 def _using(ref: q.JoinRef, left: tuple[Field, ...], right: tuple[Field, ...]) -> tuple[tuple[Field, ...], list[Expr]]:

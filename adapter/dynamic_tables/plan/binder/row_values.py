@@ -26,6 +26,7 @@ from dynamic_tables.syntax.expressions import (
     Sort,
     all_of,
     form,
+    used_by,
 )
 
 _TOO_MANY_ROWS = "More than one row returned by a subquery used as an expression"
@@ -58,11 +59,15 @@ def filtered(builder: Builder, parts: Sequence[Operator], conditions: Sequence[E
     offered = frozenset().union(*(part.offered for part in parts))
     plain = [condition for condition in conditions if not marks.find([condition], marks.Mark)]
     node = inner_joins(parts, [condition for condition in plain if condition.uses <= offered])
+    # References to an enclosing query go last, where they can be lifted into a join with it. A subquery that has
+    # one too rules that out. Then they go first, or it would run for every pairing of the two queries' rows.
+    correlated = [condition for condition in plain if not condition.uses <= offered]
+    if not used_by(marks.find(conditions, marks.Nested)) <= offered:
+        node, correlated = where(node, correlated), []
     for condition in conditions:
         if condition not in plain:
             node = _where_marked(builder, node, condition)
-    # References to an enclosing query go last, where they can be lifted into a join with it.
-    return where(node, [condition for condition in plain if not condition.uses <= offered])
+    return where(node, correlated)
 
 
 def _where_marked(builder: Builder, node: Operator, condition: Expr) -> Operator:

@@ -69,6 +69,10 @@ select ci.id, n from ci join (select g, count(*) as n from t group by g) on name
 select t.id, u.id from t join u on upper(t.g) = u.g collate nocase
 select a.id from (select id, g::int as n from t where g similar to '[0-9]+') a join u on a.n = u.y
 select * from v a join v b using (k, z) join v c using (z)
+select t.id, u.id from t left join u on u.k = t.k and u.ts = (select max(ts) from u p where p.k = u.k and p.ts <= t.ts)
+select t.id, u.id from t left join u on t.b and t.k = u.k and t.x not in (select z from v where v.k = u.k)
+select t.id from t semi join u on u.y in (select z from v where v.k = t.k)
+select t.id from t anti join u on t.k = u.k and exists (from v where v.k = t.k and v.z < u.y)
 -- full
 select * exclude (u.k) from u join v using (k)
 select * exclude (v.k) from u join v using (k)

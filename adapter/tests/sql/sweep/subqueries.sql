@@ -70,5 +70,8 @@ select id, exists (select 1 from u where u.k = t.k offset 1) from t
 select id, (select count(*) from u right join v on u.k = v.k and u.y = t.x) from t
 with c as (select k, sum(x) as n from t group by k) select * from c a full join c b on a.k = b.k + 1 where coalesce(a.n, 0) < (select max(n) from c)
 select id, (select coalesce(y, t.x, 9) from u where u.k = t.k order by id limit 1) from t
+select id from t where exists (from u where u.k = t.k and u.ts = (select max(ts) from u p where p.k = u.k and p.ts <= t.ts))
+select id from t where exists (from u where u.k = t.k and not exists (from u p where p.k = u.k and p.ts <= t.ts and p.ts > u.ts))
+select id, (select count(*) from u where u.k = t.k and y > (select count(*) from v where v.k = u.k and z < t.x)) from t
 -- full
 select k, (select sum(t.x)) from t group by k
