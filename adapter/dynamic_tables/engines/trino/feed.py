@@ -55,7 +55,10 @@ class SnapshotFeed:
         pin, parent = self._pin(table), self._catalog.tables.get(table)
         described = self._session.inspector.columns(table) or []
         cursor: dict[str, Any] = {"snapshot": pin.snapshot, "width": len(described), "columns": digest(repr(described))}
-        cursor |= {"handover": handover.last_number(parent)} if parent else {"fields": sorted(pin.fields)}
+        if parent:
+            cursor["handover"] = handover.last_number(parent)
+        else:
+            cursor["fields"] = sorted(pin.fields)
         self._session.publication.cursors[source_id] = cursor
         self._session.reads_large_tables |= pin.rows >= self._session.tuning.large_rows
         earlier = consumer.progress.cursors.get(source_id)
