@@ -12,6 +12,7 @@ parser.add_argument("--tables", type=int, help="a multiple of 5 (default: 200 fo
 parser.add_argument("--rows", type=int, default=100_000, help="in each source")
 parser.add_argument("--written", type=int, choices=range(1, 5), default=4, help="how many of the 4 sources change")
 parser.add_argument("--target-lag", default="5 seconds")
+parser.add_argument("--refresh-mode", choices=["auto", "incremental"], default="auto")
 parser.add_argument("--seconds", type=float, default=120, help="how long the writer runs")
 parser.add_argument("--idle-seconds", type=float, default=120)
 parser.add_argument("--rounds", type=int, default=5000)
@@ -24,7 +25,7 @@ with tempfile.TemporaryDirectory() as directory:
     path = (options.database or Path(directory, "bench.duckdb")).resolve()
     if not path.exists():
         print(f"Building {width * workload.LAYERS} tables.", flush=True)
-        workload.build(path, width, options.rows, options.target_lag)
+        workload.build(path, width, options.rows, target_lag=options.target_lag, refresh_mode=options.refresh_mode)
     if options.benchmark == "lag":
         lag.measure(path, written, options.seconds, options.idle_seconds)
     else:

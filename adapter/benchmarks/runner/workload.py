@@ -15,14 +15,14 @@ _CUSTOMERS = 1000
 _EVENT = f"id, hash(id) % {_CUSTOMERS} AS customer, hash(id, 1) % 10 AS kind, (hash(id, 2) % 500)::INTEGER AS amount"
 
 
-def build(path: Path, width: int, rows: int, target_lag: str) -> None:
+def build(path: Path, width: int, rows: int, **config: str) -> None:
     with duckdb.connect(path) as connection:
         connection.execute(f"CREATE TABLE customers AS SELECT id, id % 25 AS region FROM range({_CUSTOMERS}) t(id)")
         for source in range(min(SOURCES, width)):
             connection.execute(f"CREATE TABLE events_{source} AS SELECT {_EVENT} FROM range({rows}) t(id)")
         tables = DynamicTables(connection)
         for name, sql in models(width).items():
-            tables.create(name, sql, target_lag=target_lag)
+            tables.create(name, sql, **config)
 
 
 def models(width: int) -> dict[str, str]:

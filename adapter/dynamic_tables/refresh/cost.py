@@ -44,7 +44,7 @@ class CostModel:
         self._costs = costs
 
     def choose(self, work: Workload) -> Choice:
-        full = self._rebuild_seconds(work.total_rows)
+        full = self.rebuild_seconds(work.total_rows)
         incremental = self._merge_seconds(work.share, full)
         figures = f"estimated {incremental:.3f} s from the changes, {full:.3f} s to rebuild"
         is_small = work.changed_rows <= _FEW_CHANGES and (work.total_rows <= _FEW_ROWS or incremental < 1)
@@ -94,7 +94,7 @@ class CostModel:
     def _merges(self) -> list[list[float]]:
         return self._costs.get("merges", [])
 
-    def _rebuild_seconds(self, total_rows: int) -> float:
+    def rebuild_seconds(self, total_rows: int) -> float:
         rows, seconds = self._costs.get("rebuild", (0, 0.0))
         return seconds * max(total_rows, _FEW_ROWS) / max(rows, _FEW_ROWS)
 

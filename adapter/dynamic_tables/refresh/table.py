@@ -150,10 +150,10 @@ class TableRefresh:
         return self._result("incremental", reason, written)
 
     def _hurry(self, reason: str) -> RefreshResult:
-        started = time.perf_counter()
+        started, estimate = time.perf_counter(), self._costs.rebuild_seconds(sum(self._sizes.values()))
         result = self._rebuild(Rebuild(reason, bulk=True, as_written=True))
         self._costs.hurried(time.perf_counter() - started)
-        return result
+        return replace(result, estimated_seconds=estimate)
 
     def _rebuild(self, rebuild: Rebuild) -> RefreshResult:
         progress = self._progress
