@@ -14,7 +14,7 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.syntax import expressions
 from dynamic_tables.syntax.expressions import Column
 
-PLANNER_VERSION = 1
+PLANNER_VERSION = 2
 """Raise this with any change to the planner's output or to the layout of state tables."""
 
 _CLASSES: dict[str, Any] = {**vars(expressions), **vars(operators), "Plan": Plan, "Dependency": Dependency}
