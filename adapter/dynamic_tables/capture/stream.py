@@ -79,7 +79,9 @@ class StreamCapture(Capture):
 
     @cached_property
     def _hashed(self) -> str:
-        return row_hash(((c.name, c.type) for c in self.columns), collated=bool(self.tracking.collations))
+        # hash() follows a default collation as it does a column's.
+        collated = bool(self.tracking.collations) or self.session.inspector.has_default_collation()
+        return row_hash(((c.name, c.type) for c in self.columns), collated)
 
     @property
     def _modes(self) -> set[str]:

@@ -112,3 +112,13 @@ def test_a_half_read_result_on_the_connection_is_no_obstacle(db, tables):
     tables.create("sums", SUMS)
     db.execute("from range(100000)").fetchone()
     assert actions(tables.refresh("sums")) == {"sums": "no_change"}
+
+
+@pytest.mark.parametrize("capture", ["stream", "binlog"])
+def test_a_change_of_case_is_seen_under_a_default_collation(db, tables, capture):
+    db.execute("set default_collation = 'nocase'; create table words as select 'a' as word")
+    tables.configure_source("words", change_capture=capture)
+    tables.create("copied", "from words")
+    db.execute("update words set word = 'A'")
+    assert actions(tables.refresh()) == {"copied": "incremental"}
+    assert rows(db, "from copied") == [("A",)]
