@@ -122,3 +122,13 @@ def test_a_change_of_case_is_seen_under_a_default_collation(db, tables, capture)
     db.execute("update words set word = 'A'")
     assert actions(tables.refresh()) == {"copied": "incremental"}
     assert rows(db, "from copied") == [("A",)]
+
+
+def test_one_tables_variables_do_not_reach_the_next(db, tables):
+    sql = "select v, coalesce(getvariable('bonus'), 0) as bonus from t where v > 3"
+    tables.create("without", sql)
+    db.execute("set variable bonus = 5")
+    tables.create("given", sql)
+    db.execute("insert into t values (0, 9)")
+    assert actions(tables.refresh("given", "without")) == {"given": "incremental", "without": "incremental"}
+    assert (rows(db, "from given"), rows(db, "from without")) == ([(9, 5)], [(9, 0)])

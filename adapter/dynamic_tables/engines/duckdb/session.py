@@ -56,7 +56,7 @@ class DuckDBSession(Session):
         self.row_counts = RowCounts(self)
         self._stillness = stillness
         self._entries = entries
-        self._settings: object = None
+        self._settings: dict[str, Any] | None = None
         self._last_error: duckdb.Error | None = None
         self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
@@ -127,7 +127,7 @@ class DuckDBSession(Session):
     @contextmanager
     def using(self, definition: Definition) -> Iterator[None]:
         if definition.settings != self._settings:
-            apply_pinned(self, definition.settings)
+            apply_pinned(self, definition.settings, self._settings or {})
             self._settings = definition.settings
         with overridden(self, definition.config.refresh_settings or {}):
             yield

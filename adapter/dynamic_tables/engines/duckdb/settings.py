@@ -51,9 +51,12 @@ def _split_path(path: str) -> list[str]:
     return list(filter(None, places))
 
 
-def apply_pinned(session: DuckDBSession, settings: Mapping[str, Any]) -> None:
-    """They are set on the session's own cursor, so none leaks."""
-    statements = [f"SET SESSION {name} = {literal(value)}" for name, value in settings.get("session", {}).items()]
+def apply_pinned(session: DuckDBSession, settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> None:
+    """They are set on the session's own cursor, so none leaks. `earlier` are those of the table before."""
+    values = settings.get("session", {})
+    statements = [f"RESET SESSION {name}" for name in earlier.get("session", {}) if name not in values]
+    statements += [f"RESET VARIABLE {quote(name)}" for name, _, _ in earlier.get("variables", ())]
+    statements += [f"SET SESSION {name} = {literal(value)}" for name, value in values.items()]
     for name, value, type_ in settings.get("variables", ()):
         statements.append(
             f"SET VARIABLE {quote(name)} = CAST({'NULL' if value is None else literal(value)} AS {type_})"
