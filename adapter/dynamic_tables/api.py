@@ -125,7 +125,7 @@ class DynamicTables:
         table = self.qualify(name)
         with reading(self.engine, table.database) as (session, catalog):
             record = catalog.get(table)
-            with session.using(_without_refresh_settings(record.definition)), _naming(table):
+            with session.using(_only_pinned(session, record.definition)), _naming(table):
                 return explain(
                     session,
                     session.feed(catalog),
@@ -138,7 +138,7 @@ class DynamicTables:
         table = self.qualify(name)
         with reading(self.engine, table.database) as (session, catalog):
             record = catalog.get(table)
-            with session.using(_without_refresh_settings(record.definition)), _naming(table):
+            with session.using(_only_pinned(session, record.definition)), _naming(table):
                 return verify(session, record)
 
     def status(self, name: Name | None = None, *more: Name) -> list[Status]:
@@ -228,8 +228,9 @@ class DynamicTables:
                 yield from map(catalog.get, tables)
 
 
-def _without_refresh_settings(definition: Definition) -> Definition:
-    return replace(definition, config=replace(definition.config, refresh_settings=None))
+def _only_pinned(session: Session, definition: Definition) -> Definition:
+    config = replace(definition.config, refresh_settings=None)
+    return replace(definition, config=config, settings=session.pinned(definition))
 
 
 @contextmanager

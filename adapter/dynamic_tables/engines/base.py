@@ -69,6 +69,10 @@ class Session(ABC):
         """Surrounds one table's refresh, for an engine that commits tables one at a time."""
         return nullcontext()
 
+    def pinned(self, definition: Definition) -> dict[str, Any]:
+        """The settings on which a table's rows depend."""
+        return definition.settings
+
     @abstractmethod
     def using(self, definition: Definition) -> AbstractContextManager[None]:
         """Applies a table's pinned settings and its refresh settings."""

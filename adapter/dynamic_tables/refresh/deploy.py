@@ -20,7 +20,7 @@ _SHAPE_STATE = _LIMIT_STATE | {"partition_by", "partition_time_format"}
 def register(session: Session, catalog: Catalog, name: TableName, definition: Definition, may_replace: bool) -> None:
     record = catalog.tables.get(name)
     if record:
-        _redefine(record, definition)
+        _redefine(session, record, definition)
     else:
         record = catalog.tables[name] = _new_record(session, name, definition, may_replace)
     if location := definition.config.cold_location:
@@ -36,12 +36,12 @@ def _new_record(session: Session, name: TableName, definition: Definition, may_r
     return Record(name.identifier(session.database), Entry(name, definition))
 
 
-def _redefine(record: Record, definition: Definition) -> None:
+def _redefine(session: Session, record: Record, definition: Definition) -> None:
     earlier, progress = record.definition, record.progress
     cause = None
     if not same_tokens(earlier.sql, definition.sql):
         cause, progress.storage["thaw"] = "its SQL changed", True
-    elif earlier.settings != definition.settings:
+    elif session.pinned(earlier) != session.pinned(definition):
         cause = "the settings that it pins, such as the time zone, changed"
     elif earlier.columns_ddl != definition.columns_ddl:
         cause = "its contract changed"

@@ -132,3 +132,32 @@ def test_one_tables_variables_do_not_reach_the_next(db, tables):
     db.execute("insert into t values (0, 9)")
     assert actions(tables.refresh("given", "without")) == {"given": "incremental", "without": "incremental"}
     assert (rows(db, "from given"), rows(db, "from without")) == ([(9, 5)], [(9, 0)])
+
+
+def test_a_refresh_setting_that_changes_results_is_pinned(db, tables):
+    db.execute("set timezone = 'UTC'; create table e as select timestamptz '2024-01-01 20:00:00+00' as at_")
+    sql = "select at_::date::text as day from e"
+    tables.create("east", sql, refresh_settings={"timezone": "Asia/Tokyo"})
+    tables.create("plain", sql)
+    db.execute("insert into e from e")
+    assert actions(tables.refresh()) == {"east": "incremental", "plain": "incremental"}
+    assert (rows(db, "from east"), rows(db, "from plain")) == ([("2024-01-02",)] * 2, [("2024-01-01",)] * 2)
+    assert tables.verify("east").ok
+    assert actions(tables.create("east", sql)) == {"east": "full"}
+    assert rows(db, "from east") == [("2024-01-01",)] * 2
+
+
+def test_a_refresh_setting_of_the_session_ends_with_its_table(db, tables):
+    sql = "select v, current_setting('max_expression_depth') as depth from t where v > 3"
+    tables.create("deep", sql, refresh_settings={"max_expression_depth": 2000})
+    tables.create("plain", sql)
+    db.execute("insert into t values (0, 9)")
+    tables.refresh()
+    assert (rows(db, "from deep"), rows(db, "from plain")) == ([(9, 2000)], rows(db, sql))
+
+
+@pytest.mark.parametrize("settings", [{"search_path": "main"}, {"TimeZone": "Nowhere"}])
+def test_a_refresh_setting_that_cannot_hold_is_refused(tables, settings):
+    with pytest.raises(DynamicTableError, match=r"main.bad: .*(search_path|Nowhere)"):
+        tables.create("bad", SUMS, refresh_settings=settings)
+    assert tables.status() == []

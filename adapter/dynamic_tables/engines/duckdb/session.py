@@ -22,7 +22,7 @@ from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
 from dynamic_tables.engines.duckdb.keeper import DuckDBKeeper
 from dynamic_tables.engines.duckdb.row_counts import RowCounts
-from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden
+from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden, settings_of
 from dynamic_tables.engines.duckdb.stillness import Stillness
 from dynamic_tables.errors import EngineError, Interrupted
 from dynamic_tables.names import TableName, fold, literal, quote
@@ -124,11 +124,14 @@ class DuckDBSession(Session):
             self._seen.add(name)
         return name in self._untouched
 
+    def pinned(self, definition: Definition) -> dict[str, Any]:
+        return settings_of(definition)
+
     @contextmanager
     def using(self, definition: Definition) -> Iterator[None]:
-        if definition.settings != self._settings:
-            apply_pinned(self, definition.settings, self._settings or {})
-            self._settings = definition.settings
+        if (settings := self.pinned(definition)) != self._settings:
+            apply_pinned(self, settings, self._settings or {})
+            self._settings = settings
         with overridden(self, definition.config.refresh_settings or {}):
             yield
 

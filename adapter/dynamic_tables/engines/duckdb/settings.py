@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from dynamic_tables.definition import Definition
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import fold, literal, quote, split_name
 from dynamic_tables.syntax.expressions import listed
@@ -19,6 +20,7 @@ _PINNED = (
     *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order"),
     *("integer_division", "ieee_floating_point_ops", "scalar_subquery_error_on_multiple_rows"),
 )
+_PINNED_BY_SPELLING = {fold(name): name for name in _PINNED} | {"null_order": "default_null_order"}
 
 
 def ask(connection: duckdb.DuckDBPyConnection, sql: str) -> list[tuple[Any, ...]]:
@@ -39,6 +41,14 @@ def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[st
         "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],
         "variables": [list(variable) for variable in variables],
     }
+
+
+def settings_of(definition: Definition) -> dict[str, Any]:
+    """A refresh setting that changes results is pinned like the connection's own, and in its place."""
+    asked = definition.config.refresh_settings or {}
+    pinned = {_PINNED_BY_SPELLING[fold(n)]: str(value) for n, value in asked.items() if fold(n) in _PINNED_BY_SPELLING}
+    settings = definition.settings
+    return settings | {"session": settings.get("session", {}) | pinned} if pinned else settings
 
 
 def _split_path(path: str) -> list[str]:
@@ -77,6 +87,10 @@ def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[
     earlier: dict[str, Any] = {}
     try:
         for name, value in settings.items():
+            if fold(name) in _PINNED_BY_SPELLING:
+                continue
+            if fold(name) in ("schema", "search_path"):
+                raise ConfigError(f"refresh_settings cannot hold {name}. Qualify the names in the query instead.")
             try:
                 current = session.inspector.value(f"SELECT current_setting({literal(name)})")
                 session.execute(f"SET {quote(name)} = {literal(str(value))}")
@@ -85,10 +99,13 @@ def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[
             earlier[name] = current
         yield
     finally:
-        # After an error, the session's own transaction accepts no statement.
-        with session.connection.cursor() if earlier else nullcontext() as cursor:
-            for name, value in earlier.items():
-                _restore(cursor, name, value)
+        for name, value in earlier.items():
+            try:
+                _restore(session.connection, name, value)
+            except duckdb.Error:
+                # After an error, the session's transaction accepts no statement, and its own settings end with it.
+                with session.connection.cursor() as cursor:
+                    _restore(cursor, name, value)
 
 
 def _restore(cursor: Any, name: str, value: Any) -> None:
