@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from dynamic_tables.catalog.access import all_records
 from dynamic_tables.catalog.catalog import inputs_of, not_dynamic
 from dynamic_tables.engines.base import Engine
-from dynamic_tables.names import fold
+from dynamic_tables.names import TableName, fold
 from dynamic_tables.refresh.round import Request, run_round
 from dynamic_tables.results import Outcome
 
@@ -21,17 +22,46 @@ def run_rounds(engine: Engine, request: Request) -> Outcome:
     named = set(records if request.tables is None else request.tables)
     if unknown := named - records.keys():
         raise not_dynamic(unknown.pop())
-    needed = set(named)
+    needed, refreshable = set(named), records.keys() - request.fresh
     for record in reversed(records.values()):
-        needed.update(inputs_of(record) if record.name in needed else ())
+        needed.update(refreshable.intersection(inputs_of(record)) if record.name in needed else ())
+    parents = {
+        name: [p for p in inputs_of(record) if p in needed] for name, record in records.items() if name in needed
+    }
     outcome, done = Outcome(), list(request.fresh)
-    ordered = (name for name in records if name in needed and name not in request.fresh)
-    for (database, asked), names in itertools.groupby(ordered, key=lambda n: (n.database, n in named)):
-        tables = list(names)
-        part = replace(request, tables=tables, fresh=tuple(done))
-        found = run_round(engine, database, part if asked else replace(part, full=False, step=None))
+    blockers: dict[TableName, str] = {}
+    for batch in _batches(parents):
+        for name in batch:
+            if blocker := next(filter(None, map(blockers.get, parents[name])), None):
+                blockers[name] = outcome.waiting[str(name)] = blocker
+        if not (tables := [name for name in batch if name not in blockers]):
+            continue
+        asked, ancestors = [name for name in tables if name in named], [name for name in tables if name not in named]
+        part = replace(request, tables=asked, ancestors=ancestors, fresh=tuple(done))
+        found = run_round(engine, tables[0].database, part)
         outcome.results += found.results
         outcome.failures |= found.failures
         outcome.waiting |= found.waiting
+        refreshed = {result.table for result in found.results}
+        blockers |= {name: found.waiting.get(str(name), str(name)) for name in tables if str(name) not in refreshed}
         done += tables
     return outcome
+
+
+def _batches(parents: Mapping[TableName, list[TableName]]) -> Iterator[list[TableName]]:
+    """A database takes one round, and so one snapshot, unless two databases read each other. `parents` is in order."""
+    left = dict(parents)
+    while left:
+        ready: dict[str, dict[TableName, None]] = defaultdict(dict)
+        incomplete: set[str] = set()
+        seen: set[TableName] = set()
+        for name, above in left.items():
+            here = ready[name.key[0]]
+            if all(parent in here for parent in seen.intersection(above)):
+                here[name] = None
+            else:
+                incomplete.add(name.key[0])
+            seen.add(name)
+        database = min((key for key in ready if ready[key]), key=incomplete.__contains__)
+        yield list(ready[database])
+        left = {name: above for name, above in left.items() if name not in ready[database]}

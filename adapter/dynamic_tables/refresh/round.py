@@ -30,6 +30,8 @@ class Request:
     """Rebuilds `tables`, though not their ancestors."""
     fresh: Collection[TableName] = ()
     """Ancestors to take as they are."""
+    ancestors: Collection[TableName] = ()
+    """Refreshed as the ancestors of `tables` are, for their dependents in other databases."""
     held: Collection[TableName] = ()
     """Tables that must not be refreshed. Their dependents wait."""
     skip_suspended: bool = False
@@ -84,7 +86,7 @@ class _Round:
         for record in asked if self._request.full else ():
             self._forced.setdefault(record.name, Rebuild("a full refresh was asked for"))
             self._feed.distrust(record)
-        for record in asked:
+        for record in [*asked, *map(self._catalog.get, self._request.ancestors)]:
             self._visit(record)
         try:
             self._feed.finish()

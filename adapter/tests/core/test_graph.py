@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.refresh.round import Request
 from support import actions, assert_equals_query, internal_tables, rows
 
 MODELS = {
@@ -185,6 +186,41 @@ def test_a_graph_can_span_databases(db, tables):
     db.execute("insert into t values (2)")
     assert actions(tables.refresh("second")) == {"first": "incremental", "second": "incremental"}
     assert rows(db, "from second") == [(3,)]
+
+
+@pytest.fixture
+def spanning(db, tables):
+    db.execute("attach ':memory:' as other; create table t as select '1' as v")
+    tables.create("parsed", "select v::int as v from t")
+    tables.create("sizes", "select (select count(*) from parsed) as above, (select count(*) from t) as beside")
+    tables.create("other.main.abroad", "select v from memory.main.parsed union all select 0 from memory.main.t")
+
+
+def test_a_second_database_does_not_split_a_round(db, tables, spanning):
+    db.execute("insert into t values ('2')")
+    request = Request([tables.qualify("sizes")], on_start=lambda _: db.execute("insert into t values ('3')"))
+    assert actions(tables.run(request).checked()) == {"parsed": "incremental", "sizes": "incremental"}
+    assert rows(db, "from sizes") == [(2, 2)]
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_dependents_wait_in_every_database(db, tables, spanning, is_held):
+    db.execute("insert into t values ('two')")
+    names = [tables.qualify(name) for name in ("sizes", "other.main.abroad")]
+    outcome = tables.run(Request(names, held=[tables.qualify("parsed")] * is_held))
+    assert (outcome.results, outcome.waiting) == ([], {"main.sizes": "main.parsed", "main.abroad": "main.parsed"})
+    assert (rows(db, "from sizes"), rows(db, "from other.abroad order by v")) == ([(1, 1)], [(0,), (1,)])
+
+
+def test_two_databases_can_read_each_other(db, tables, spanning):
+    tables.create("back", "select sum(v) as s from other.abroad")
+    db.execute("insert into t values ('2')")
+    assert actions(tables.refresh("back", full=True)) == {
+        "parsed": "incremental",
+        "abroad": "incremental",
+        "back": "full",
+    }
+    assert rows(db, "from back") == [(3,)]
 
 
 def test_state_survives_closing_and_renaming_the_file(tmp_path):
