@@ -25,7 +25,7 @@ from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.planner import plan_query
 from dynamic_tables.refresh.backfill import backfill
 from dynamic_tables.refresh.databases import run_rounds
-from dynamic_tables.refresh.deploy import register, unregister
+from dynamic_tables.refresh.deploy import refuse_if_read, register, unregister
 from dynamic_tables.refresh.round import Request, run_round
 from dynamic_tables.refresh.table import Rebuild, TableRefresh
 from dynamic_tables.reports.explain import explain
@@ -174,7 +174,10 @@ class DynamicTables:
     def drop(self, name: Name, *more: Name) -> None:
         """Drops the tables and their state. Refuses one that another dynamic table reads."""
         wanted = self._names(name, *more)
-        children_first = [record.name for record in reversed(self.records().values()) if record.name in wanted]
+        records = self.records()
+        for table in wanted:
+            refuse_if_read(table, (record for record in records.values() if record.name not in wanted))
+        children_first = [table for table in reversed(records) if table in wanted]
         for database, tables in itertools.groupby(children_first, key=lambda table: table.database):
             with writing(self.engine, database) as (session, catalog, _):
                 for table in tables:

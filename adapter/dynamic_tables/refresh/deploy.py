@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog, inputs_of
@@ -54,12 +55,16 @@ def _redefine(session: Session, record: Record, definition: Definition) -> None:
         progress.suspended, progress.failures = False, 0
 
 
+def refuse_if_read(name: TableName, staying: Iterable[Record]) -> None:
+    if dependents := [str(other.name) for other in staying if name in inputs_of(other)]:
+        raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
+
+
 def unregister(session: Session, catalog: Catalog, name: TableName, drop: bool) -> None:
     """Removes a table's state and record, and with `drop` the table too."""
     record = catalog.get(name)
-    dependents = [str(other.name) for other in catalog.tables.values() if name in inputs_of(other)]
-    if drop and dependents:
-        raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
+    if drop:
+        refuse_if_read(name, catalog.tables.values())
     del catalog.tables[name]
     session.drop_internal(f"state_{record.id}_")
     if drop:

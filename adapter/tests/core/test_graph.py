@@ -223,6 +223,14 @@ def test_two_databases_can_read_each_other(db, tables, spanning):
     assert rows(db, "from back") == [(3,)]
 
 
+def test_a_table_that_another_database_reads_is_not_dropped(db, tables, spanning):
+    with pytest.raises(DynamicTableError, match=r"main.parsed is read by main.abroad"):
+        tables.drop("parsed", "sizes")
+    assert (rows(db, "from parsed"), rows(db, "from sizes")) == ([(1,)], [(1, 1)])
+    tables.drop("parsed", "sizes", "other.main.abroad")
+    assert tables.status() == []
+
+
 def test_state_survives_closing_and_renaming_the_file(tmp_path):
     with duckdb.connect(tmp_path / "one.duckdb") as db:
         db.execute("create table t as select 1 as k, 1 as v")
