@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar
 
 from dynamic_tables.capture.comparison import compared, layout_of, netted, rows_in
@@ -35,6 +37,11 @@ class Capture(ABC):
     @abstractmethod
     def start(self) -> None:
         """Takes the source as it is now for the baseline, and sets `tracking.rows`. Also called to add columns."""
+
+    @contextmanager
+    def widening(self) -> Iterator[None]:
+        """Surrounds a `start` that adds columns, across which the earlier consumers keep their cursors."""
+        yield
 
     @abstractmethod
     def poll(self) -> Change:

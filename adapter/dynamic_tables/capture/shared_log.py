@@ -57,7 +57,8 @@ class SharedLog:
             self._polled.add(source)
             self._poll(source, tracking, columns)
         if not set(columns) <= {name for name, _ in tracking.columns}:
-            self._start(source, tracking, columns)
+            with self._capture(source, tracking).widening():
+                self._start(source, tracking, columns)
             self._log(tracking).widen(self.rows(source))
         elif cursor is None or consumer.definition.config.refresh_mode == "incremental":
             self._capture(source, tracking).welcome()

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.refresh.cost import Choice, CostModel
 from dynamic_tables.refresh.round import Request
 from support import actions, assert_equals_query, internal_tables, rows
 
@@ -116,6 +117,26 @@ def test_repairing_a_hand_edit_does_not_reach_consumers_as_a_change(db, tables, 
     tables.refresh("clean", full=True)
     tables.refresh()
     assert_all_right(db)
+
+
+@pytest.mark.parametrize("meanwhile", ["a consumer of another column", "a merge after a bulk change"])
+def test_a_hand_edit_is_not_taken_for_what_consumers_saw(db, tables, monkeypatch, meanwhile):
+    db.execute("create table t as select 1 as v, 1 as other")
+    tables.create("copied", "from t")
+    tables.create("total", "select sum(v) as s from copied")
+    if "bulk" in meanwhile:
+        with monkeypatch.context() as patch:
+            patch.setattr(CostModel, "choose", lambda *_: Choice(True, "a rebuild is cheaper", 0))
+            db.execute("update t set v = 2")
+            tables.refresh()
+        db.execute("update copied set v = 50; insert into t values (3, 3)")
+        assert actions(tables.refresh())["copied"] == "incremental"
+    else:
+        db.execute("update copied set v = 50")
+        tables.create("late", "select other from copied")
+    tables.refresh("copied", full=True)
+    assert actions(tables.refresh("total"))["total"] == "full"
+    assert rows(db, "from total") == rows(db, "select sum(v) from t")
 
 
 def test_a_retraction_that_finds_no_row_is_drift(db, tables, diamond):
