@@ -6,7 +6,7 @@ import pytest
 from dynamic_tables import DynamicTables
 from dynamic_tables.capture.stream import StreamCapture
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
-from support import actions
+from support import actions, rows
 
 
 @pytest.fixture
@@ -35,3 +35,19 @@ def test_an_idle_file_is_not_scanned_and_any_commit_is_seen(tmp_path, scans, bef
         assert (actions(tables.refresh()), scans) == ({"copy": "no_change"}, [])
         writer.execute(after)
         assert actions(tables.refresh()) == {"copy": "incremental"}
+
+
+def test_a_backfill_counts_the_rows_of_a_table_that_needed_no_check(tmp_path):
+    with duckdb.connect(tmp_path / "w.duckdb") as db:
+        db.execute("create table t as select 1 as k")
+        tables = DynamicTables(DuckDBEngine(db, is_only_writer=True))
+        tables.create("base", "from t", immutable_where="k < 1")
+        tables.create("checked", "from base")
+        tables.create("unchecked", "from base", immutable_where="k < 1")
+        db.execute("insert into t values (0)")
+        tables.refresh("unchecked")
+        tables.backfill("base", "k < 1")
+        assert tables.status("unchecked")[0].rows == 2
+        db.execute("insert into t values (2)")
+        assert actions(tables.refresh("unchecked")) == {"base": "incremental", "unchecked": "incremental"}
+        assert rows(db, "from unchecked order by k") == [(0,), (1,), (2,)]
