@@ -51,3 +51,14 @@ def test_a_backfill_counts_the_rows_of_a_table_that_needed_no_check(tmp_path):
         db.execute("insert into t values (2)")
         assert actions(tables.refresh("unchecked")) == {"base": "incremental", "unchecked": "incremental"}
         assert rows(db, "from unchecked order by k") == [(0,), (1,), (2,)]
+
+
+def test_a_commit_that_writes_no_wal_is_seen(db, tmp_path):
+    db.execute(f"attach '{tmp_path / 'w.duckdb'}' as w (recovery_mode no_wal_writes); use w")
+    db.execute("create table t as select 1 as k")
+    tables = DynamicTables(DuckDBEngine(db, is_only_writer=True))
+    tables.create("copied", "from t")
+    tables.refresh()
+    db.execute("update t set k = 2")
+    assert actions(tables.refresh()) == {"copied": "incremental"}
+    assert rows(db, "from copied") == [(2,)]

@@ -111,6 +111,7 @@ class DuckDBSession(Session):
         self.execute("COMMIT")
         while self.after_commit:
             self.after_commit.pop()()
+        self._stillness.committed(self.path)
         self._stillness.remember(self.path, self._untouched | self._seen)
 
     def undo(self) -> bool:

@@ -1,7 +1,8 @@
 """Knows when nobody has written to a database since our last round, so that no table needs a scan.
 
 Every commit changes the file or its WAL. Our own commit does too, and would hide another that lands beside it,
-so the files are remembered only where nobody else can commit while we do.
+so the files are remembered only where nobody else can commit while we do. A database attached with
+`RECOVERY_MODE no_wal_writes` is the exception, and DuckDB does not list that option: our own commits show it.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from dynamic_tables.names import TableName
 
 Signature = tuple[object, ...]
+_WAL = 1
 
 
 @dataclass
@@ -22,15 +24,26 @@ class Stillness:
     _tables: set[TableName] = field(default_factory=set)
     _signature: Signature | None = None
     _was_alone: bool = False
+    _at_begin: Signature | None = None
+    _commits_show: bool = False
 
     def begin(self, path: str | None) -> set[TableName]:
         """The tables that are as we last saw them. They are forgotten until `remember`."""
-        untouched = self._tables if self._signature and self._signature == file_signature(path) else set()
+        self._at_begin = file_signature(path)
+        untouched = self._tables if self._signature and self._signature == self._at_begin else set()
         self._tables, self._signature, self._was_alone = set(), None, self._is_alone()
         return untouched
 
+    def committed(self, path: str | None) -> None:
+        """A commit that reached only the main file, as a checkpoint does, proves nothing either way."""
+        before, now = self._at_begin, file_signature(path)
+        if not before or not now or now == before:
+            self._commits_show = False
+        elif now[_WAL] and now[_WAL] != before[_WAL]:
+            self._commits_show = True
+
     def remember(self, path: str | None, tables: set[TableName]) -> None:
-        if self._was_alone and self._is_alone():
+        if self._commits_show and self._was_alone and self._is_alone():
             self._tables, self._signature = tables, file_signature(path)
 
     def _is_alone(self) -> bool:
