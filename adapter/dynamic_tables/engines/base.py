@@ -98,6 +98,10 @@ class Session(ABC):
         """The time in the table's own time zone."""
         return self.fetch("SELECT localtimestamp")[0][0]
 
+    def user_types(self, text: str) -> list[str]:
+        """The definitions of the types that users made, and that `text` may name."""
+        return []
+
     def keeper(self, record: Record) -> Keeper:
         return Keeper(self, record)
 

@@ -16,12 +16,16 @@ from dynamic_tables.plan.stored import dump_plan, same_program
 def current_plan(session: Session, record: Record) -> Plan:
     """Plans again if need be. A plan that differs leaves the table waiting for a rebuild."""
     earlier, progress = record.plan, record.progress
+    # A plan keeps a cast as text, so it reads the same whatever the type has come to mean.
+    if (types := progress.storage.get("types")) and types != _user_types(session, record):
+        earlier, progress.pending = None, progress.pending or "a type that it names changed"
     if earlier and _is_current(session, earlier):
         plan = earlier
     else:
         _refuse_oversize(record)
         plan = plan_query(session.inspector, record.definition.sql)
         record.entry = replace(record.entry, plan_json=dump_plan(plan, session.database))
+        progress.storage["types"] = _user_types(session, record)
         if not earlier or not same_program(earlier, plan):
             cause = "a view, a macro or a source's columns changed" if earlier else "a new release plans it afresh"
             progress.pending = progress.pending or cause
@@ -29,6 +33,11 @@ def current_plan(session: Session, record: Record) -> Plan:
     if plan.mode == "full" and record.definition.config.refresh_mode == "incremental":
         raise _refusal("; ".join(plan.reasons))
     return plan
+
+
+def _user_types(session: Session, record: Record) -> list[str]:
+    """The plan holds the text of the views that the query reads."""
+    return session.user_types(f"{record.definition.sql} {record.entry.plan_json}")
 
 
 def _is_current(session: Session, plan: Plan) -> bool:

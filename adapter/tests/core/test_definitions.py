@@ -161,3 +161,23 @@ def test_a_refresh_setting_that_cannot_hold_is_refused(tables, settings):
     with pytest.raises(DynamicTableError, match=r"main.bad: .*(search_path|Nowhere)"):
         tables.create("bad", SUMS, refresh_settings=settings)
     assert tables.status() == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "sql"),
+    [
+        ("decimal(9, 1)", "decimal(9, 2)", "select (v / 3)::money::double as third from t"),
+        ("decimal(9, 1)", "decimal(9, 2)", "from thirds"),
+        ("enum ('0')", "enum ('0', '1')", "select try_cast(k::text as money) as k from t"),
+    ],
+)
+def test_a_redefined_type_rebuilds(db, tables, before, after, sql):
+    db.execute(f"create type money as {before}")
+    db.execute("create view thirds as select try_cast(v / 3 as money)::double as third from t")
+    tables.create("typed", sql)
+    db.execute(f"drop type money; create type money as {after}")
+    assert [(r.action, r.reason) for r in tables.refresh()] == [("full", "a type that it names changed")]
+    assert_equals_query(db, "typed", sql)
+    db.execute("insert into t values (1, 4)")
+    assert actions(tables.refresh()) == {"typed": "incremental"}
+    assert_equals_query(db, "typed", sql)

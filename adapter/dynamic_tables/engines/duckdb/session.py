@@ -147,6 +147,15 @@ class DuckDBSession(Session):
     def keeper(self, record: Record) -> DuckDBKeeper:
         return DuckDBKeeper(self, record)
 
+    def user_types(self, text: str) -> list[str]:
+        named = (t for t in self._user_types if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", text, re.I))
+        return sorted(f"{t} {self.inspector.describe(f'SELECT CAST(NULL AS {t.sql})')[0][1]}" for t in named)
+
+    @cached_property
+    def _user_types(self) -> list[TableName]:
+        found = self.fetch("SELECT database_name, schema_name, type_name FROM duckdb_types() WHERE NOT internal")
+        return [TableName(*parts) for parts in found]
+
     def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
         return self.replace_table(record.name, query, record.definition.columns_ddl, keep_definition)
 
