@@ -19,7 +19,7 @@ from dynamic_tables.config import Config, parse_config, parse_source_config, ref
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.base import Engine, Session
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
-from dynamic_tables.errors import EngineError
+from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.planner import plan_query
@@ -45,6 +45,8 @@ class DynamicTables:
     """The dynamic tables behind a connection. It works on cursors of its own, and sees only committed data."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection | Engine) -> None:
+        if not isinstance(connection, Engine) and not hasattr(connection, "cursor"):
+            raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.engine = connection if isinstance(connection, Engine) else DuckDBEngine(connection)
 
     def create(self, name: Name, sql: str, /, **config: Any) -> list[RefreshResult]:
@@ -154,6 +156,8 @@ class DynamicTables:
 
     def history(self, name: Name | None = None, *more: Name, limit: int = 1000) -> list[RefreshResult]:
         """Past refreshes, newest first."""
+        if not isinstance(limit, int) or limit < 0:
+            raise ConfigError(f"limit {limit!r} is not a number of refreshes. Give a whole number, such as 100.")
         wanted = self._names(name, *more) if name else None
         results = []
         for database in self.engine.databases():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dynamic_tables import DynamicTableError
+from dynamic_tables import DynamicTableError, DynamicTables
 from support import actions, assert_equals_query, internal_tables, rows
 
 SUMS = "select k, sum(v) as s from t group by k"
@@ -181,3 +181,15 @@ def test_a_redefined_type_rebuilds(db, tables, before, after, sql):
     db.execute("insert into t values (1, 4)")
     assert actions(tables.refresh()) == {"typed": "incremental"}
     assert_equals_query(db, "typed", sql)
+
+
+def test_a_path_in_place_of_a_connection_is_refused():
+    with pytest.raises(DynamicTableError, match="is not a DuckDB connection"):
+        DynamicTables("shop.duckdb")
+
+
+@pytest.mark.parametrize("limit", [None, "ten", -1])
+def test_a_bad_history_limit_is_refused(tables, limit):
+    tables.create("sums", SUMS)
+    with pytest.raises(DynamicTableError, match="is not a number of refreshes"):
+        tables.history(limit=limit)
