@@ -97,3 +97,21 @@ def test_it_says_when_the_runner_is_gone(page, runner):
     expect(card(page, "total")).to_be_visible()
     runner.stop()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_a_narrow_window_shows_the_chosen_table_and_its_reasons(page):
+    page.set_viewport_size({"width": 400, "height": 700})
+    card(page, "total").dispatch_event("click")
+    expect(card(page, "total")).to_be_in_viewport(ratio=1)
+    reason = page.locator("#tab .reason").last
+    expect(reason).to_have_text("first build")
+    page.locator("#panel").evaluate("panel => panel.scrollTo(0, panel.scrollHeight)")
+    expect(reason).to_be_in_viewport(ratio=0.95)
+    expect(page.get_by_label("Close")).to_be_in_viewport()
+
+
+def test_an_old_peak_does_not_flatten_the_lag_chart(page):
+    draw = "import('./charts.js').then(({ lagChart }) => lagChart(400, [[3600, 0], [3601, 3600]], 3603, 5).textContent)"
+    labels = page.evaluate(draw)
+    assert "peak" in labels
+    assert "10 s" in labels

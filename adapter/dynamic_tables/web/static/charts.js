@@ -2,6 +2,7 @@ import { html, svg } from "./dom.js";
 import { clock, duration } from "./wording.js";
 
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [128, 52, 6, 8, 20];
+const MOST_TARGETS = 4;
 
 // The lag grows with the clock, and drops each time that the data time advances.
 export function lagChart(width, advances, now, target) {
@@ -11,8 +12,11 @@ export function lagChart(width, advances, now, target) {
     return [[moment, moment - dataTime], [until, until - dataTime]];
   });
   const peak = Math.max(...points.map(([, lag]) => lag));
-  const { chart, x, y } = frame(width, points[0][0], now, Math.max(peak, target ?? 0));
-  const line = points.map(([moment, lag]) => `${x(moment)},${y(lag)}`).join(" ");
+  // A lag from before the runner started would flatten the rest of the curve, and the target with it.
+  const ceiling = target ? Math.max(MOST_TARGETS * target, points.at(-1)[1]) : peak;
+  const { chart, x, y } = frame(width, points[0][0], now, Math.max(Math.min(peak, ceiling), target ?? 0));
+  const line = points.map(([moment, lag]) => `${x(moment)},${y(Math.min(lag, ceiling))}`).join(" ");
+  if (peak > ceiling) chart.append(svg("text", { x: LEFT + 4, y: y(ceiling) - 5 }, `peak ${duration(peak)}`));
   chart.append(
     svg("polygon", { class: "area", points: `${LEFT},${y(0)} ${line} ${x(now)},${y(0)}` }),
     svg("polyline", { class: "curve", points: line }),

@@ -6,7 +6,8 @@ import { drawPanel } from "./panel.js";
 import { CONDITIONS, duration } from "./wording.js";
 
 const POLL_MILLISECONDS = 1000;
-const state = { overview: null, details: null, detailsOf: null, tab: "history", isCutOff: false };
+const NEAREST = { block: "nearest", inline: "nearest" };
+const state = { overview: null, details: null, detailsOf: null, revealed: null, tab: "history", isCutOff: false };
 
 // The selection is in the address, so that a link can point at a table.
 const selectedId = () => new URLSearchParams(location.hash.slice(1)).get("table");
@@ -45,6 +46,9 @@ function draw() {
   drawGraph(found, id, select);
   const selected = overview.tables.find((table) => table.id === id);
   drawPanel(selected, state.detailsOf === id ? state.details : null, state.tab);
+  // The panel takes half of the graph's room, and a link may point far down a large graph.
+  if (state.revealed !== id) document.querySelector('.card[aria-pressed="true"]')?.scrollIntoView(NEAREST);
+  state.revealed = id;
 }
 
 function drawHeader({ database, activity, activity_seconds: seconds, tables }) {
