@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import logging
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -80,17 +80,21 @@ class DynamicTables:
         def step(work: TableRefresh, record: Record, forced: Rebuild | None) -> RefreshResult | None:
             if config.initialize == "on_schedule" and not record.progress.filled:
                 return work.create_empty()
-            return work.run(forced) if refresh or work.must_rebuild() else None
+            if not refresh and work.must_rebuild():
+                raise _NeedsRefresh
+            return work.run(forced) if refresh else None
 
         def prepare(session: Session, catalog: Catalog) -> None:
             register(session, catalog, table, definition, replace)
 
         with self.engine.lock(table.database):
             refresh = refresh or not self._keeps_its_rows(table, definition)
-            fresh = fresh if refresh else list(self.records())
-            return run_round(
-                self.engine, table.database, Request([table], full, fresh, prepare=prepare, step=step)
-            ).checked()
+            request = Request([table], full, fresh, prepare=prepare, step=step)
+            if not refresh:
+                with suppress(_NeedsRefresh):
+                    return run_round(self.engine, table.database, _without_parents(request, self.records())).checked()
+                refresh = True
+            return run_round(self.engine, table.database, request).checked()
 
     def notes(self, name: Name, config: Config) -> list[str]:
         """What to tell the user about config keys that have no effect."""
@@ -233,6 +237,14 @@ class DynamicTables:
         for database, tables in itertools.groupby(self._names(*names), key=lambda table: table.database):
             with writing(self.engine, database) as (_, catalog, _):
                 yield from map(catalog.get, tables)
+
+
+class _NeedsRefresh(Exception):
+    """A new config has work to do after all. The table then reads its sources, so its parents must be as new."""
+
+
+def _without_parents(request: Request, known: Collection[TableName]) -> Request:
+    return replace(request, fresh=list(known))
 
 
 def _only_pinned(session: Session, definition: Definition) -> Definition:

@@ -155,6 +155,19 @@ def test_a_redefined_view_changes_the_parents(db, tables, diamond):
     assert_equals_query(db, "reader", "select k, sum(v)::int as x from t group by k")
 
 
+@pytest.mark.parametrize(
+    ("config", "action"), [({"cluster_by": "above"}, "incremental"), ({"state_ttl": "1h"}, "full")]
+)
+def test_a_config_that_needs_a_refresh_takes_the_parents_along(db, tables, config, action):
+    db.execute("create table t as select 1 as v")
+    tables.create("copied", "from t")
+    sql = "select (select count(*) from copied) as above, (select count(*) from t) as beside"
+    tables.create("sizes", sql)
+    db.execute("insert into t values (2)")
+    assert actions(tables.create("sizes", sql, **config)) == {"copied": "incremental", "sizes": action}
+    assert rows(db, "from sizes") == [(2, 2)]
+
+
 def test_a_cycle_is_refused_and_nothing_changes(db, tables, diamond):
     with pytest.raises(DynamicTableError, match=r"cycle: main.clean -> main.sums -> main.clean"):
         tables.create("clean", "select k, total::bigint as v from sums")
