@@ -37,7 +37,10 @@ def run_rounds(engine: Engine, request: Request) -> Outcome:
         if not (tables := [name for name in batch if name not in blockers]):
             continue
         asked, ancestors = [name for name in tables if name in named], [name for name in tables if name not in named]
-        part = replace(request, tables=asked, ancestors=ancestors, fresh=tuple(done))
+        abroad = {p for name in tables for p in inputs_of(records[name]) if p in records and p.key[0] != name.key[0]}
+        latest = all_records(engine) if abroad else {}
+        times = {name: record.data_time for name, record in latest.items() if name in abroad}
+        part = replace(request, tables=asked, ancestors=ancestors, fresh=tuple(done), elsewhere=times)
         found = run_round(engine, tables[0].database, part)
         outcome.results += found.results
         outcome.failures |= found.failures

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dynamic_tables.catalog.catalog import Catalog, inputs_of, parents_first
 from dynamic_tables.catalog.records import Record
@@ -32,6 +32,8 @@ class Request:
     """Ancestors to take as they are."""
     ancestors: Collection[TableName] = ()
     """Refreshed as the ancestors of `tables` are, for their dependents in other databases."""
+    elsewhere: Mapping[TableName, float | None] = field(default_factory=dict)
+    """The data times of the parents in other databases."""
     held: Collection[TableName] = ()
     """Tables that must not be refreshed. Their dependents wait."""
     skip_suspended: bool = False
@@ -171,8 +173,9 @@ class _Round:
         self._finished.append((record, result, record.data_time, is_news))
         if progress.filled:
             # A parent that was taken as it is may be older than this round.
-            parents = (self._catalog.tables.get(name) for name in inputs_of(record))
-            record.data_time = min([self._snapshot_time, *(p.data_time for p in parents if p and p.data_time)])
+            here, elsewhere = self._catalog.tables, self._request.elsewhere
+            times = (here[name].data_time if name in here else elsewhere.get(name) for name in inputs_of(record))
+            record.data_time = min([self._snapshot_time, *filter(None, times)])
         progress.failures, progress.failed_at, progress.last_error = 0, None, None
 
     def _report(self) -> None:

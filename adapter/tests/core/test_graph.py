@@ -246,6 +246,14 @@ def test_dependents_wait_in_every_database(db, tables, spanning, is_held):
     assert (rows(db, "from sizes"), rows(db, "from other.abroad order by v")) == ([(1, 1)], [(0,), (1,)])
 
 
+def test_a_table_is_as_old_as_its_parent_in_another_database(db, tables, spanning):
+    parsed, abroad = tables.qualify("parsed"), tables.qualify("other.main.abroad")
+    db.execute("insert into t values ('2')")
+    assert actions(tables.run(Request([abroad], fresh=[parsed])).checked()) == {"abroad": "incremental"}
+    assert rows(db, "from other.abroad order by v") == [(0,), (0,), (1,)]
+    assert tables.records()[abroad].data_time == tables.records()[parsed].data_time
+
+
 def test_two_databases_can_read_each_other(db, tables, spanning):
     tables.create("back", "select sum(v) as s from other.abroad")
     db.execute("insert into t values ('2')")
