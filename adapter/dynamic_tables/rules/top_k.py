@@ -48,5 +48,5 @@ class TopKRule(Stateful[op.TopK]):
         return script.row(select(["count(*)"], best, f"{SIGN} <> 0")) != (0,)
 
     def _top(self, relation: str, *ties: str, carried: Sequence[str] = ()) -> str:
-        order, items = listed([*self.node.order, *ties]), [*self.node.columns, *carried]
+        order, items = listed([*self.node.order, *(f"{tie} ASC" for tie in ties)]), [*self.node.columns, *carried]
         return select(items, relation) + (order and f"\nORDER BY {order}") + f"\nLIMIT {self.node.limit}"

@@ -193,3 +193,11 @@ def test_a_bad_history_limit_is_refused(tables, limit):
     tables.create("sums", SUMS)
     with pytest.raises(DynamicTableError, match="is not a number of refreshes"):
         tables.history(limit=limit)
+
+
+def test_a_top_k_drops_a_deleted_row_whatever_the_default_order(db, tables):
+    db.execute("set default_order = 'desc'; create or replace table t as select range as v from range(1, 9)")
+    tables.create("lowest", "from t order by v asc limit 2")
+    db.execute("delete from t where v = 2")
+    assert actions(tables.refresh()) == {"lowest": "incremental"}
+    assert rows(db, "from lowest order by v asc") == [(1,), (3,)]
