@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,16 @@ class SharedLog:
 
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         tracking = self._catalog.tracking(source)
+        try:
+            return self._read(consumer, source, tracking, columns)
+        except EngineError as error:
+            if not re.match(rf"Catalog Error: Table with name \S*source_{tracking.id}_\S+ does not exist", str(error)):
+                raise
+        tracking.logged_rows = 0
+        self._restart(source, tracking, columns, Unknown(f"a table that tracked the changes of {source} was dropped"))
+        return self._read(consumer, source, tracking, columns)
+
+    def _read(self, consumer: Record, source: Source, tracking: Tracking, columns: Sequence[str]) -> Reading:
         cursor = consumer.progress.cursors.setdefault(tracking.id, None)
         if source not in self._polled:
             self._polled.add(source)

@@ -90,3 +90,19 @@ def test_a_newer_catalog_is_refused(db, tables, numbers):
     db.execute("update _dynamic_tables.format set version = 99")
     with pytest.raises(DynamicTableError, match="format 99.*Upgrade"):
         tables.refresh()
+
+
+@pytest.mark.parametrize(("capture", "lost"), [("stream", "_capture_"), ("stream", "_log"), ("binlog", "_log")])
+def test_a_capture_whose_tables_were_dropped_starts_again(db, tables, numbers, capture, lost):
+    tables.configure_source("t", change_capture=capture)
+    db.execute("insert into t values ('20')")
+    tables.refresh("total")
+    for name in internal_tables(db):
+        if lost in name:
+            db.execute(f"drop table _dynamic_tables.{name}")
+    rebuilt = tables.refresh("lengths")[-1]
+    assert (rebuilt.action, rebuilt.reason) == ("full", "a table that tracked the changes of main.t was dropped")
+    tables.refresh()
+    db.execute("insert into t values ('300')")
+    assert set(actions(tables.refresh()).values()) == {"incremental"}
+    assert rows(db, "select s, list(size order by size) from total, lengths group by s") == [(321, [1, 2, 3])]
