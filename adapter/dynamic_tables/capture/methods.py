@@ -42,7 +42,8 @@ def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, co
         return "files" if file_reader(session.inspector, source.sql) else "snapshot"
     if "format" in tracking.config:
         return LAKE
-    if session.databases[source.table.key[0]][0] != "duckdb" or session.inspector.is_tiered(source.table):
+    is_foreign = session.databases[source.table.key[0]][0] != "duckdb"
+    if is_foreign or session.inspector.is_tiered(source.table) or session.inspector.changes_unwritten(source.table):
         return "snapshot"
     defaults = {consumer.definition.config.base_table_cdc_format for consumer in consumers}
     method = tracking.config.get("change_capture") or ("binlog" if "binlog" in defaults else "stream")

@@ -62,3 +62,19 @@ def test_a_commit_that_writes_no_wal_is_seen(db, tmp_path):
     db.execute("update t set k = 2")
     assert actions(tables.refresh()) == {"copied": "incremental"}
     assert rows(db, "from copied") == [(2,)]
+
+
+@pytest.mark.parametrize("capture", ["stream", "binlog"])
+def test_a_generated_column_that_reads_the_clock_changes_without_a_write(tmp_path, capture):
+    with duckdb.connect(tmp_path / "clock.duckdb") as db:
+        db.execute("create table t (k int, seen as (epoch_us(now()) + k)); insert into t values (1)")
+        db.execute("create table u (k int, twice as (k * 2), added timestamp default now())")
+        tables = DynamicTables(DuckDBEngine(db, is_only_writer=True))
+        tables.configure_source("t", change_capture=capture)
+        tables.create("copied", "from t")
+        tables.create("steady", "from u")
+        for _ in range(3):
+            before = rows(db, "from copied")
+            assert actions(tables.refresh()) == {"copied": "incremental", "steady": "no_change"}
+            assert rows(db, "from copied") > before
+        assert "snapshot" not in str(tables.explain("steady"))

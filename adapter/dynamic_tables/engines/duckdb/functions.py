@@ -69,7 +69,10 @@ class Functions:
         """The user's macros of that name, and those that they call."""
         own = [macro for macro in self.macros(name) if not macro.internal and name not in seen]
         return own + [
-            inner for macro in own for called in _words(macro) for inner in self.users_macros(called, seen | {name})
+            inner
+            for macro in own
+            for called in _words(macro.body)
+            for inner in self.users_macros(called, seen | {name})
         ]
 
     def signatures(self, macro: Overload) -> str:
@@ -106,16 +109,17 @@ class Functions:
             FunctionKind.VOLATILE if (overloads and name != "error") or name == "txid_current" else FunctionKind.SCALAR
         )
 
+    def is_plain(self, expression: str, seen: frozenset[str] = frozenset()) -> bool:
+        """Whether its value follows from its row alone."""
+        return all(self.kind(word, 1, seen) is FunctionKind.SCALAR for word in _words(expression))
+
     def _hides_something(self, macro: Overload, seen: frozenset[str]) -> bool:
         reads_table = re.search(r"\bSELECT\b", macro.body or "") and not macro.internal
-        called = (self.kind(word, 1, seen) for word in _words(macro))
-        return (
-            macro.type == "table_macro" or bool(reads_table) or any(kind is not FunctionKind.SCALAR for kind in called)
-        )
+        return macro.type == "table_macro" or bool(reads_table) or not self.is_plain(macro.body or "", seen)
 
 
-def _words(macro: Overload) -> list[str]:
-    """The functions that a macro's body may call."""
-    body = re.sub(r"'[^']*'", "''", macro.body or "").lower()
+def _words(sql: str | None) -> list[str]:
+    """The functions that the text may call."""
+    body = re.sub(r"'[^']*'", "''", sql or "").lower()
     called = re.findall(r'"([^"]+)"\(|(\w+)\(', body)
     return sorted({quoted or bare for quoted, bare in called} | (CLOCK_KEYWORDS & set(re.findall(r"\w+", body))))

@@ -11,10 +11,10 @@ from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_F
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.reader import QueryReader
 from dynamic_tables.errors import Unsupported
-from dynamic_tables.names import TableName, digest, fold
+from dynamic_tables.names import TableName, digest, fold, literal
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
 from dynamic_tables.storage.cold import HOT_PREFIX
-from dynamic_tables.syntax.expressions import Call, Expr, Literal
+from dynamic_tables.syntax.expressions import Call, Expr, Literal, listed
 from dynamic_tables.syntax.queries import Parts, Query, Select
 
 if TYPE_CHECKING:
@@ -96,6 +96,15 @@ class DuckDBInspector:
 
     def is_tiered(self, name: TableName) -> bool:
         return self._hot_table(name) is not None
+
+    def changes_unwritten(self, name: TableName) -> bool:
+        """Whether a table has a generated column that reads the clock, or the like."""
+        row = self._relations.get(name.key)
+        if not row or " GENERATED ALWAYS AS" not in (row[3] or ""):
+            return False
+        table = f"(database_name, schema_name, table_name) = ({listed(map(literal, row[:3]))})"
+        generated = self._session.fetch(f"SELECT generation_expression FROM duckdb_columns() WHERE {table}")
+        return not all(self._functions.is_plain(expression) for (expression,) in generated if expression)
 
     def _hot_table(self, name: TableName) -> tuple[Any, ...] | None:
         row = self._relations.get(name.key)
