@@ -100,20 +100,23 @@ class SnapshotDiff:
         """The files of both snapshots, nearest first, with their distance from an end of the table or a new file.
 
         Deletes mostly take the oldest rows or the newest, and an update writes its rows again under the same keys.
+        Distance goes by the rows in between, so that a few small files do not hide the large one behind them.
         """
         numbered = select(
             [
                 "file_path",
                 "b.place",
                 "a.place IS NULL AS is_new",
-                "count(a.place) OVER (ORDER BY b.place) AS kept",
-                "count(a.place) OVER () AS all_kept",
+                "a.record_count AS size",
+                "sum(coalesce(a.record_count, 0)) OVER (ORDER BY b.place) AS kept",
+                "sum(a.record_count) OVER () AS all_kept",
             ],
             f"{self._listing(old).sql} AS a RIGHT JOIN {self._listing(new).sql} AS b USING (file_path)",
         )
-        below = "kept - max(IF(is_new, kept, 0)) OVER (ORDER BY place)"
-        above = "min(IF(is_new, kept, all_kept)) OVER (ORDER BY place DESC) - kept + 1"
-        measured = select(["file_path", "is_new", f"least({below}, {above}) AS distance"], f"({numbered})")
+        below = "kept - size - max(IF(is_new, kept, 0)) OVER (ORDER BY place)"
+        above = "min(IF(is_new, kept, all_kept)) OVER (ORDER BY place DESC) - kept"
+        distance = f"1 + 2 * least({below}, {above}) / greatest(max(size) OVER (), 1) AS distance"
+        measured = select(["file_path", "is_new", distance], f"({numbered})")
         files = select(["file_path", "distance"], f"({measured})", "NOT is_new")
         return dict(self._session.fetch(f"{files}\nORDER BY distance LIMIT {_MOST_PATHS + 1}"))
 
