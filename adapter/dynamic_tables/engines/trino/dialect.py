@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dynamic_tables.engines.dialect import Dialect
 from dynamic_tables.engines.trino import types
 from dynamic_tables.engines.trino.inspector import repeated
-from dynamic_tables.engines.trino.ranges import Ranges, has_ranges
+from dynamic_tables.engines.trino.ranges import has_ranges
 from dynamic_tables.engines.trino.tables import Stored
 from dynamic_tables.errors import Drift, EngineError
 from dynamic_tables.names import literal, quote
@@ -28,7 +28,6 @@ _RANGED_COLUMNS = 2
 class TrinoDialect(Dialect):
     def __init__(self, session: TrinoSession) -> None:
         self._session = session
-        self._ranges = Ranges(session.client)
 
     def stored_type(self, type_: str) -> str:
         return types.stored_type(type_)
@@ -161,7 +160,7 @@ class TrinoDialect(Dialect):
 
     def _within(self, pairs: Sequence[tuple[str, Column]], query: str) -> list[str]:
         usable = [pair for pair in pairs if has_ranges(pair[1].type)] if self._session.reads_large_tables else []
-        return [self._ranges.cover(value, column, query) for value, column in usable[:_RANGED_COLUMNS]]
+        return [self._session.ranges.cover(value, column, query) for value, column in usable[:_RANGED_COLUMNS]]
 
     def _identity(self, columns: Columns, table: str = "") -> list[str]:
         values = {f"{table}{column}": column.type for column in columns}

@@ -21,13 +21,19 @@ class Ranges:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._known: dict[tuple[str, Column], list[tuple[str, str]]] = {}
+        self._given: set[str] = set()
 
     def cover(self, value: object, column: Column, query: str) -> str:
         """A condition that holds if `value` is NULL or is among those of `column` in the query's rows."""
         if (query, column) not in self._known:
             self._known[query, column] = self._find(column, query)
         tests = [f"{value} BETWEEN {low} AND {high}" for low, high in self._known[query, column]]
-        return f"({' OR '.join([*tests, f'{value} IS NULL'])})"
+        self._given.add(condition := f"({' OR '.join([*tests, f'{value} IS NULL'])})")
+        return condition
+
+    def settings_for(self, sql: str) -> dict[str, bool]:
+        """Iceberg would intersect our ranges with a dynamic filter's many keys, and collapse the result as well."""
+        return {"enable_dynamic_filtering": False} if any(condition in sql for condition in self._given) else {}
 
     def _find(self, column: Column, query: str) -> list[tuple[str, str]]:
         """Splits the keys at their widest gaps."""

@@ -21,6 +21,7 @@ from dynamic_tables.engines.trino.inspector import TrinoInspector
 from dynamic_tables.engines.trino.journal import Journal
 from dynamic_tables.engines.trino.keeper import TrinoKeeper, layout_of, properties
 from dynamic_tables.engines.trino.publication import Publication, states_of
+from dynamic_tables.engines.trino.ranges import Ranges
 from dynamic_tables.engines.trino.tables import Stored
 from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote, split_name
@@ -40,6 +41,7 @@ class TrinoSession(Session):
         super().__init__(database)
         self.client, self.tuning, self.lease = engine.client(), engine.tuning, engine.lock(database)
         self.inspector = TrinoInspector(self.client, engine.aggregates)
+        self.ranges = Ranges(self.client)
         self.dialect = TrinoDialect(self)
         self.journal = Journal(self)
         self.encodes = False
@@ -57,7 +59,8 @@ class TrinoSession(Session):
         } | self.client.settings.properties
 
     def execute(self, sql: str) -> int:
-        return self.client.run(sql).written
+        with self.client.using(None, self.ranges.settings_for(sql)):
+            return self.client.run(sql).written
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.client.fetch(sql)
