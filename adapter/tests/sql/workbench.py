@@ -1,5 +1,7 @@
 """Keeps many dynamic tables in one database and one round, which makes each query cheap to check."""
 
+import duckdb
+
 from dynamic_tables import DynamicTables
 from dynamic_tables.config import parse_config
 from dynamic_tables.definition import Definition
@@ -56,3 +58,5 @@ class Workbench:
                 assert_equals_query(self.db, name, self.queries[name])
             except AssertionError as difference:
                 self.faults.setdefault(name, f"{moment}: wrong rows: {difference}")
+            except duckdb.Error as error:
+                self.faults.setdefault(name, f"{moment}: DuckDB could not run the comparison: {error}")
