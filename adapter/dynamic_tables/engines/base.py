@@ -84,8 +84,7 @@ class Session(ABC):
     def feed(self, catalog: Catalog) -> Feed: ...
 
     @abstractmethod
-    def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
-        """Replaces a dynamic table's rows at once, creating it if need be, and returns their number."""
+    def keeper(self, record: Record) -> Keeper: ...
 
     @abstractmethod
     def drop_table(self, name: TableName) -> None: ...
@@ -101,9 +100,6 @@ class Session(ABC):
     def user_types(self, text: str) -> list[str]:
         """The definitions of the types that users made, and that `text` may name."""
         return []
-
-    def keeper(self, record: Record) -> Keeper:
-        return Keeper(self, record)
 
     def expect(self, names: Iterable[TableName]) -> None:  # noqa: B027
         """Says which dynamic tables the round is likely to refresh."""

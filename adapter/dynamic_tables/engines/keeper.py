@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
-
-from dynamic_tables.names import quoted_list
 
 if TYPE_CHECKING:
     from dynamic_tables.catalog.records import Record
     from dynamic_tables.engines.base import Session
 
 
-class Keeper:
+class Keeper(ABC):
     """For a table that is simply its rows. An engine with tiers or indexes extends it."""
 
     def __init__(self, session: Session, record: Record) -> None:
@@ -29,9 +28,9 @@ class Keeper:
         """Whether `tend` has a change of config to carry out."""
         return False
 
+    @abstractmethod
     def overwrite(self, query: str, order: Sequence[str], keep_definition: bool) -> int:
-        sorted_query = f"SELECT * FROM (\n{query}\n) AS unsorted ORDER BY {quoted_list(order)}" if order else query
-        return self.session.overwrite(self.record, sorted_query, keep_definition)
+        """Replaces the table's rows at once, creating it if need be, and returns their number."""
 
     def count_rows(self) -> int:
         return self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
@@ -43,11 +42,11 @@ class Keeper:
     def missing_files(self) -> list[str]:
         return []
 
-    def reach(self, condition: str) -> None:
+    def reach(self, condition: str) -> None:  # noqa: B027
         """Makes sure that the rows which match are in `table`, as they are about to be deleted."""
 
-    def tend(self, order: Sequence[str], deleted: int | None, shrank: bool) -> None:
+    def tend(self, order: Sequence[str], deleted: int | None, shrank: bool) -> None:  # noqa: B027
         """Upkeep after a refresh. `deleted` is None if it did no work; `shrank` if much state was dropped."""
 
-    def dismantle(self, keep_rows: bool) -> None:
+    def dismantle(self, keep_rows: bool) -> None:  # noqa: B027
         """Before the table stops being a dynamic one."""

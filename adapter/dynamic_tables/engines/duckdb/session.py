@@ -156,9 +156,6 @@ class DuckDBSession(Session):
         found = self.fetch("SELECT database_name, schema_name, type_name FROM duckdb_types() WHERE NOT internal")
         return [TableName(*parts) for parts in found]
 
-    def overwrite(self, record: Record, query: str, keep_definition: bool) -> int:
-        return self.replace_table(record.name, query, record.definition.columns_ddl, keep_definition)
-
     def replace_table(self, name: TableName, query: str, columns_ddl: str | None, keep_definition: bool) -> int:
         """With `keep_definition`, the comments and indexes that others gave the table come back."""
         if not keep_definition:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from dynamic_tables.config import Config
 from dynamic_tables.engines.keeper import Keeper
 from dynamic_tables.names import literal, quote
 from dynamic_tables.storage.columns import column_named
 from dynamic_tables.syntax.expressions import listed
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.trino.session import TrinoSession
 
 BUCKETS = 16
 
@@ -32,6 +36,8 @@ def properties(config: Config, columns: Mapping[str, str]) -> str:
 
 
 class TrinoKeeper(Keeper):
+    session: TrinoSession
+
     @property
     def needs_layout(self) -> bool:
         progress = self.record.progress
