@@ -16,7 +16,7 @@ from dynamic_tables.refresh.target import Target
 from dynamic_tables.refresh.written import Diff, Written
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN, SourceDelta
-from dynamic_tables.rules.extents import rows_paired_with_one
+from dynamic_tables.rules.extents import rows_paired_with_clock
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, cast, listed
@@ -126,7 +126,8 @@ class TableRefresh:
     def _workload(self, changes: dict[Source, SourceDelta], clock_moved: bool) -> Workload:
         sizes = self._sizes
         parts = [(change.count, sizes[source]) for source, change in changes.items()]
-        parts.append((rows_paired_with_one(self._plan, changes, sizes, clock_moved), max(sizes.values(), default=0)))
+        if clock_moved:
+            parts.append((rows_paired_with_clock(self._plan, sizes), max(sizes.values(), default=0)))
         share = max((changed / max(rows, changed, 1) for changed, rows in parts), default=0.0)
         return Workload(sum(changed for changed, _ in parts), sum(sizes.values()), share)
 

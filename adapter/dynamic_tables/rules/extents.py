@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dynamic_tables.plan import operators as op
-from dynamic_tables.plan.operators import Operator, Source, is_single_row
+from dynamic_tables.plan.operators import Operator, Source
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.rules.changes import SourceDelta
 
@@ -37,17 +37,8 @@ def extents(plan: Plan, changes: Mapping[Source, SourceDelta], sizes: Mapping[So
     return found
 
 
-def rows_paired_with_one(
-    plan: Plan, changes: Mapping[Source, SourceDelta], sizes: Mapping[Source, int], clock_moved: bool
-) -> int:
-    """About how many rows change along with a single one, as for `now() AS loaded_at` or a share of a total."""
-    found, paired = extents(plan, {}, sizes), 0
-    moved: set[Operator] = set()
-    for node in plan.operators:
-        is_changed = node.source in changes if isinstance(node, op.Scan) else clock_moved and isinstance(node, op.Clock)
-        if is_changed or not moved.isdisjoint(node.inputs):
-            moved.add(node)
-        if isinstance(node, op.Join) and node.kind in ("inner", "left") and not node.conditions:
-            for one, others in (node.inputs, node.inputs[::-1]):
-                paired = max(paired, found[others].rows if one in moved and is_single_row(one) else 0)
-    return paired
+def rows_paired_with_clock(plan: Plan, sizes: Mapping[Source, int]) -> int:
+    """About how many rows change whenever the clock moves, as they do for `now() AS loaded_at`."""
+    found = extents(plan, {}, sizes)
+    joins = (node for node in plan.operators if isinstance(node, op.Join) and node.kind == "inner")
+    return max((found[j].rows for j in joins if not j.conditions and isinstance(j.right, op.Clock)), default=0)

@@ -62,12 +62,3 @@ def test_a_clock_in_every_row_is_a_change_to_every_row(db, tables, monkeypatch):
     tables.create("stamped", "select k, now() as loaded_at from t")
     tables.create("stamped_total", "select sum(k) as total, now() as loaded_at from t")
     assert actions(tables.refresh()) == {"stamped": "full", "stamped_total": "incremental"}
-
-
-def test_so_is_a_total_in_every_row(db, tables, monkeypatch):
-    monkeypatch.setattr(cost, "_NEGLIGIBLE_SECONDS", 0)
-    db.execute("create table t as select range as k from range(20000); create table u as select 1 as k")
-    tables.create("shares", "select k / (select sum(k) from t) as share from t")
-    tables.create("scaled", "select k / (select sum(k) from u) as share from t")
-    db.execute("insert into t values (7)")
-    assert actions(tables.refresh()) == {"shares": "full", "scaled": "incremental"}
