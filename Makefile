@@ -3,7 +3,7 @@ PYTHON := .venv/bin/python
 SCALE ?= 10
 TRINO_TESTS ?= all
 unexport TRINO_TESTS
-export PYTHONPATH := adapter
+export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
 .PHONY: setup demo test test-paimon lint fuzz bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
 
@@ -15,7 +15,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(PYTHON) integration_tests/demo.py
+	$(PYTHON) -m integration_tests.demo
 
 test: setup
 	$(PYTHON) -m pytest -q -n 2 --dist loadscope
@@ -32,13 +32,13 @@ lint: setup
 	$(PYTHON) -m mypy
 
 fuzz: setup
-	PYTHONPATH=adapter/tests $(PYTHON) -m sql.test_random --queries 20000
+	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m sql.test_random --queries 20000
 
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)
 
 demo-lake: setup
-	$(PYTHON) integration_tests/lake/demo.py
+	$(PYTHON) -m integration_tests.lake.demo
 
 bench-sources: setup
 	$(PYTHON) -m benchmarks.sources
@@ -49,7 +49,7 @@ bench-runner: setup
 
 # These install Trino from conda-forge, with micromamba, mamba or conda, unless TRINO_HOME names an installation.
 demo-trino: setup
-	$(PYTHON) -m benchmarks.trino.demo
+	$(PYTHON) -m integration_tests.trino.demo
 
 test-trino: setup
 	TRINO_TESTS=$(TRINO_TESTS) $(PYTHON) -m pytest -q integration_tests/trino

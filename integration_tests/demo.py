@@ -13,12 +13,11 @@ import duckdb
 
 from dynamic_tables import DynamicTableError, DynamicTables, RefreshResult
 from dynamic_tables.project import find_target, run_dbt
+from integration_tests import tpch
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = ROOT / "integration_tests" / "example"
-sys.path.insert(0, str(ROOT / "adapter"))
 
-from benchmarks import tpch  # noqa: E402
 
 LAYERS = ("ods", "dwd", "dws", "ads")
 ROW = "{:<22}{:<13}{:>10}{:>10}{:>11}{:>11}"

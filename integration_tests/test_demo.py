@@ -6,8 +6,8 @@ HERE = Path(__file__).parent
 
 
 def test_the_demo_refreshes_every_layer_incrementally_and_checks_it(tmp_path):
-    command = [sys.executable, HERE / "demo.py", "--scale=0.01", "--fraction=0.01", f"--directory={tmp_path}"]
-    output = subprocess.check_output(command, text=True)
+    command = [sys.executable, "-m", "integration_tests.demo", "--scale=0.01", "--fraction=0.01"]
+    output = subprocess.check_output([*command, f"--directory={tmp_path}"], cwd=HERE.parent, text=True)
 
     models = {file.stem for file in HERE.glob("example/models/*/*.sql")}
     rows = [line.split() for line in output.splitlines() if line]

@@ -1,6 +1,6 @@
 """Most of these tests need a Trino server, so they run only with TRINO_TESTS=all, or TRINO_TESTS=short for a few.
 
-They start a node of their own. TRINO_PORT names one that `benchmarks.trino.cluster` has already started.
+They start a node of their own. TRINO_PORT names one that `integration_tests.trino.cluster` has already started.
 """
 
 import math
@@ -38,7 +38,7 @@ class Lake:
         self.tables = self.open()
 
     def connect(self):
-        from benchmarks.trino.cluster import connect
+        from integration_tests.trino.cluster import connect
 
         return connect(self.port, self.schema)
 
@@ -79,7 +79,7 @@ def _rounded(value):
 
 @pytest.fixture(scope="session")
 def port(tmp_path_factory):
-    from benchmarks.trino.cluster import cluster
+    from integration_tests.trino.cluster import cluster
 
     if running := os.environ.get("TRINO_PORT"):
         yield int(running)

@@ -30,7 +30,7 @@ class OnDuckDB:
 
 class OnTrino:
     def __init__(self, project, lake):
-        from benchmarks.trino.cluster import profile
+        from integration_tests.trino.cluster import profile
 
         self.project, self.schema, self.sql, self.orders = project, lake.schema, lake.sql, "orders"
         project.write("profiles.yml", {"shop": {"target": "dev", "outputs": {"dev": profile(lake.port, lake.schema)}}})

@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from benchmarks.trino.cluster import HOST, free_port, profile
 from dynamic_tables import DynamicTableError
 from dynamic_tables.engines.trino import connect
 from dynamic_tables.project import find_target
+from integration_tests.trino.cluster import HOST, free_port, profile
 
 pytestmark = pytest.mark.short
 VARCHAR = {"name": "zone", "type": "varchar", "typeSignature": {"rawType": "varchar", "arguments": [{"value": 9}]}}

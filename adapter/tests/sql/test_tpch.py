@@ -1,6 +1,6 @@
 """The 22 TPC-H queries follow changes to orders and to every dimension."""
 
-from benchmarks import tpch
+from integration_tests import tpch
 from sql.workbench import Workbench
 
 DIMENSION_CHANGES = """

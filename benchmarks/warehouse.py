@@ -12,9 +12,9 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks import tpch
-from benchmarks.tpch.data import CACHE
 from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from integration_tests import tpch
+from integration_tests.tpch.data import CACHE
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from benchmarks import tpch
+from integration_tests import tpch
 
-EXAMPLE = Path(__file__).parents[2] / "integration_tests" / "example" / "models"
+EXAMPLE = Path(__file__).parents[1] / "integration_tests" / "example" / "models"
 LAYERS = ("ods", "dwd", "dws", "ads")
 
 Models = dict[str, str]

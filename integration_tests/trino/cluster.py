@@ -16,7 +16,7 @@ import trino
 
 VERSION = "434"
 HOST = "127.0.0.1"
-_CACHE = Path(__file__).parents[3] / ".cache"
+_CACHE = Path(__file__).parents[2] / ".cache"
 _PLUGINS = ("iceberg", "memory", "tpch", "password-authenticators")
 _START_SECONDS = 300
 

@@ -1,13 +1,16 @@
 """The benchmark's rivals must be right, and its check must be able to fail."""
 
+import duckdb
 import pytest
 
-from benchmarks import models, tpch
+from benchmarks import models
 from benchmarks.contenders import Dynamic, Incremental, Table, check
 from benchmarks.race import Race, Result
+from integration_tests import tpch
 
 
-def test_incremental_models_agree_with_dynamic_tables(db):
+def test_incremental_models_agree_with_dynamic_tables():
+    db = duckdb.connect()
     tpch.load(db, tpch.generate(0.01))
     layers = models.layers()
     dynamic = Dynamic(db, layers)

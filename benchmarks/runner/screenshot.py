@@ -1,4 +1,4 @@
-"""Draws docs/dashboard.png from a live runner. From adapter/: python -m benchmarks.runner.screenshot"""
+"""Draws docs/dashboard.png from a live runner. Run it with python -m benchmarks.runner.screenshot"""
 
 import argparse
 import shutil
@@ -38,7 +38,7 @@ MODELS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path(__file__).parents[3] / "docs" / "dashboard.png")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parents[2] / "docs" / "dashboard.png")
     parser.add_argument("--seconds", type=int, default=75)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory, duckdb.connect(Path(directory, "shop.duckdb")) as connection:

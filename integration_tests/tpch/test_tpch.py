@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from benchmarks import tpch
+from integration_tests import tpch
 
 CONTENTS = """select (select count(*) from orders), (select sum(hash(orders)) from orders),
     (select sum(hash(lineitem)) from lineitem)"""

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import requests
 
-from benchmarks.tpch import ChangeGenerator
-from benchmarks.trino import example
-from benchmarks.trino.cluster import HOST, LARGE_DATA, cluster, connect
 from dynamic_tables import DynamicTables, RefreshResult
 from dynamic_tables.engines import trino
+from integration_tests.tpch import ChangeGenerator
+from integration_tests.trino import example
+from integration_tests.trino.cluster import HOST, LARGE_DATA, cluster, connect
 
 FILES = 90
 _UNITS = {"B": 0, "kB": 10, "MB": 20, "GB": 30, "TB": 40}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-CACHE = Path(__file__).parents[3] / ".cache"
+CACHE = Path(__file__).parents[2] / ".cache"
 
 KEYS = {
     "region": "r_regionkey",

@@ -6,11 +6,11 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.tpch import ChangeGenerator
-from benchmarks.trino import example
-from benchmarks.trino.cluster import cluster, connect
 from dynamic_tables import DynamicTableError, DynamicTables
 from dynamic_tables.engines import trino
+from integration_tests.tpch import ChangeGenerator
+from integration_tests.trino import example
+from integration_tests.trino.cluster import cluster, connect
 
 ROW = "{:<32}{:<13}{:>10}{:>10}{:>10}"
 _STARTED = time.monotonic()

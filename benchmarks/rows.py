@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from benchmarks import models
 from benchmarks.contenders import Dynamic, Incremental, Table
 from benchmarks.race import Race, Result
-from benchmarks.tpch import ChangeGenerator, Pattern
 from benchmarks.warehouse import warehouse
+from integration_tests.tpch import ChangeGenerator, Pattern
 
 CHANGE = 0.001
 SWEEP = (0.00001, 0.0001, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)

@@ -7,7 +7,7 @@ from benchmarks import report
 from benchmarks.plot import plot
 from benchmarks.race import read_results
 from benchmarks.rows import ROWS, Options
-from benchmarks.tpch.data import CACHE
+from integration_tests.tpch.data import CACHE
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from statistics import median
 import duckdb
 
 from benchmarks.contenders import Dynamic, Table, check
-from benchmarks.tpch import ChangeGenerator
 from benchmarks.warehouse import Timing, state_bytes, timed
+from integration_tests.tpch import ChangeGenerator
 
 
 @dataclass

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.trino.cluster import connect, profile
 from dynamic_tables.project import Target, find_target, run_dbt
+from integration_tests.trino.cluster import connect, profile
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 _SOURCES = ("orders", "lineitem", "customer", "part", "nation", "region")
 _ORDER_KEYS = {"orders": "o_orderkey", "lineitem": "l_orderkey"}
 _KEYS_PER_SCALE = 6_000_000

@@ -1,4 +1,4 @@
-"""From adapter/, on Linux: python -m benchmarks.runner lag, or endurance."""
+"""On Linux: python -m benchmarks.runner lag, or endurance."""
 
 import argparse
 import tempfile

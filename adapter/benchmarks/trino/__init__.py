@@ -1,1 +1,0 @@
-"""A local Trino cluster, and the benchmark that runs on it."""

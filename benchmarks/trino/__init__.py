@@ -1,0 +1,1 @@
+"""The benchmark that runs on a local Trino cluster."""
