@@ -1,11 +1,12 @@
 """Several dynamic tables: order, change logs, cursors and snapshots."""
 
-import threading
+import itertools
 
 import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.engines.duckdb.session import DuckDBSession
 from dynamic_tables.refresh.cost import Choice, CostModel
 from dynamic_tables.refresh.round import Request
 from support import actions, assert_equals_query, internal_tables, rows
@@ -193,24 +194,27 @@ def test_a_released_table_becomes_a_plain_source(db, tables, diamond):
     assert_equals_query(db, "sums", MODELS["sums"])
 
 
-def test_the_arms_of_a_diamond_agree_while_another_thread_writes(db, tables):
+def test_the_arms_of_a_diamond_agree_when_a_commit_precedes_every_statement(db, tables, monkeypatch):
     db.execute("create table a (k int); create table b (k int)")
     tables.create("in_a", "select count(*) as n from a")
     tables.create("pairs", "select count(*) as n from a join b using (k)")
     tables.create("gap", "select in_a.n - pairs.n as gap from in_a, pairs")
 
-    def write():
-        with db.cursor() as cursor:
-            for k in range(150):
-                cursor.execute(f"begin; insert into a values ({k}); insert into b values ({k}); commit")
+    writer, keys, fetch = db.cursor(), itertools.count(), DuckDBSession.fetch
 
-    writer = threading.Thread(target=write)
-    writer.start()
-    while writer.is_alive():
-        assert "full" not in actions(tables.refresh()).values()
-        assert rows(db, "from gap") == [(0,)]
+    def fetch_after_a_commit(session, *arguments):
+        k = next(keys)
+        writer.execute(f"begin; insert into a values ({k}); insert into b values ({k}); commit")
+        return fetch(session, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DuckDBSession, "fetch", fetch_after_a_commit)
+        for _ in range(3):
+            assert actions(tables.refresh()).items() >= {("in_a", "incremental"), ("pairs", "incremental")}
+            assert rows(db, "from gap") == [(0,)]
+            assert rows(db, "from pairs") < rows(db, "select count(*) from a")
     tables.refresh()
-    assert rows(db, "from pairs") == [(150,)]
+    assert rows(db, "from pairs") == rows(db, "select count(*) from a")
 
 
 def test_a_graph_can_span_databases(db, tables):

@@ -1,6 +1,8 @@
 """Each line of sweep/*.sql is a query. It must follow the changes in sweep_data.sql without a rebuild.
 
 Its mode is `incremental`, unless it stands under a line such as `-- partial`.
+A query proves little unless it has rows at some point, and some step reaches it. The few that are meant to have no
+rows, or no source, end in `-- empty` or `-- constant`.
 """
 
 from functools import cache
@@ -49,4 +51,6 @@ def test_query(path, name, sql, mode):
     bench = swept_file(path)
     assert name not in bench.faults, f"{sql}\n{bench.faults[name]}"
     assert bench.modes[name] == mode, sql
-    assert bench.merges
+    assert (name in bench.had_rows) != sql.endswith("-- empty"), sql
+    worked = bench.actions[name]["full" if mode == "full" else "incremental"] > 0
+    assert worked != sql.endswith("-- constant"), f"{sql}\n{bench.actions[name]}"

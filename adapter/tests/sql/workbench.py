@@ -1,5 +1,7 @@
 """Keeps many dynamic tables in one database and one round, which makes each query cheap to check."""
 
+from collections import Counter, defaultdict
+
 import duckdb
 
 from dynamic_tables import DynamicTables
@@ -7,18 +9,25 @@ from dynamic_tables.config import parse_config
 from dynamic_tables.definition import Definition
 from dynamic_tables.refresh.deploy import register
 from dynamic_tables.refresh.round import Request, run_round
-from support import assert_equals_query
+from support import assert_equals_query, rows
 
 
 class Workbench:
-    """`faults` has the first thing that went wrong with each table. Such a table is left alone from then on."""
+    """`faults` has the first thing that went wrong with each table. Such a table is left alone from then on.
+
+    `actions` counts what each table's refreshes did, and `had_rows` names the tables that were not always empty.
+    """
 
     def __init__(self, connection):
         connection.execute("set threads = 1")
         self.db = connection
         self.tables = DynamicTables(connection)
         self.queries, self.modes, self.faults = {}, {}, {}
-        self.merges = 0
+        self.actions, self.had_rows = defaultdict(Counter), set()
+
+    @property
+    def merges(self):
+        return sum(actions["incremental"] for actions in self.actions.values())
 
     def create(self, queries, compared=True):
         engine, database = self.tables.engine, self.tables.qualify("any").database
@@ -41,7 +50,7 @@ class Workbench:
         """Only a table whose mode is `full` may be rebuilt."""
         results = self._run(self.queries if names is None else names)
         for name, result in results.items():
-            self.merges += result.action == "incremental"
+            self.actions[name][result.action] += 1
             if result.action == "full" and self.modes[name] != "full":
                 self.faults.setdefault(name, f"{moment}: rebuilt because {result.reason}")
         self._compare(results, moment)
@@ -56,6 +65,8 @@ class Workbench:
         for name in names:
             try:
                 assert_equals_query(self.db, name, self.queries[name])
+                if rows(self.db, f"select 1 from {name} limit 1"):
+                    self.had_rows.add(name)
             except AssertionError as difference:
                 self.faults.setdefault(name, f"{moment}: wrong rows: {difference}")
             except duckdb.Error as error:

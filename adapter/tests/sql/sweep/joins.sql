@@ -67,7 +67,7 @@ select ci.id, t.id from t left join ci on ci.name = t.g
 select a.id, b.name from ci a full join ci b on a.name = b.name and a.id < b.id
 select ci.id, n from ci join (select g, count(*) as n from t group by g) on name = g
 select t.id, u.id from t join u on upper(t.g) = u.g collate nocase
-select a.id from (select id, g::int as n from t where g similar to '[0-9]+') a join u on a.n = u.y
+select a.id from (select id, g::int as n from (select id, if(b, g, k::varchar) as g from t) where g similar to '[0-9]+') a join u on a.n = u.y
 select * from v a join v b using (k, z) join v c using (z)
 select t.id, u.id from t left join u on u.k = t.k and u.ts = (select max(ts) from u p where p.k = u.k and p.ts <= t.ts)
 select t.id, u.id from t left join u on t.b and t.k = u.k and t.x not in (select z from v where v.k = u.k)

@@ -10,7 +10,7 @@ select k % 2 as p, count(*) from t group by p having p = 1
 select k, sum(x) as x from t group by k having x > 2
 select k, sum(x) as x from t group by k having sum(x) > 2
 select k + 1 as k, count(*) from t group by k having k > 1
-select sum(x) as x from t having x > 2
+select sum(x) as x from t having x > -5
 select k, sum(x) as n, n / count(*) from t group by k
 select k, sum(x) as x, x + 1 as p from t group by k, x
 select x as p, k as p, p + 1 from t

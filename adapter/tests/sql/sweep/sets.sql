@@ -45,9 +45,9 @@ select range, count(id) from range(5) left join t on k = range group by range
 select day, count(id) from generate_series(date '2024-01-01', date '2024-01-05', interval 1 day) s(day) left join t on ts::date = day group by day
 select * from range((select count(*) from v))
 select * from (values (1, 'one'), (2, 'two'), (null, null)) c(k, word) left join v using (k)
-values (1, 2.5), (2, null)
+values (1, 2.5), (2, null) -- constant
 select * from (values (1), ((select max(z) from v)))
-select 1 as one, 'a'
+select 1 as one, 'a' -- constant
 select * from e
 from t
 select * from all_types

@@ -1,5 +1,5 @@
 select id from t where k in (select k from u)
-select id from t where k not in (select k from v)
+select id from t where x not in (select k from v)
 select id, k in (select k from v), k not in (select k from e) from t
 select id from t where x in (select y from u where u.k = t.k) or b
 select id from t where x not in (select y from u where u.k = t.k)

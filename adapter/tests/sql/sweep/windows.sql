@@ -32,7 +32,7 @@ select k, sum(x) as n from t group by k order by n desc, k limit 2
 select * from v order by all limit 3
 select * from v order by all desc limit 1 + 1
 select count(*) from (select * from t limit 4)
-select id from t limit 0
+select id from t limit 0 -- empty
 select id from t order by id limit null
 select distinct k from t order by k limit 2
 select id from t order by id fetch first 2 rows only
@@ -47,8 +47,8 @@ select k, sum(id) over (partition by k rows between 1 preceding and current row)
 select distinct k from t order by max(x) over (partition by k), k limit 2
 select * from (select k, sum(x), row_number() over (order by sum(x) desc, k) as r from t group by k) where r <= 2
 select id from t qualify row_number() over (order by x, id) = 3 and id > 1
-select date '2024-01-01' + (row_number() over (order by n) - 1)::int as day from generate_series(1, 40) s(n)
-with recursive days(day) as (select date '2024-01-01' union all select day + 1 from days where day < '2024-01-09') from days
+select date '2024-01-01' + (row_number() over (order by n) - 1)::int as day from generate_series(1, 40) s(n) -- constant
+with recursive days(day) as (select date '2024-01-01' union all select day + 1 from days where day < '2024-01-09') from days -- constant
 -- partial
 select k, rank() over (order by sum(x)) from t group by k
 select k, sum(x) from t group by k order by k offset 1
