@@ -1,6 +1,7 @@
-"""Most of these tests need a Trino server, so they run only with TRINO_TESTS=all, or TRINO_TESTS=short for a few.
+"""Tests that need a Trino server are skipped, unless TRINO_TESTS is `all`, or `short` for a few.
 
-They start a node of their own. TRINO_PORT names one that `integration_tests.trino.cluster` has already started.
+They are those in test_trino_*.py, and any other that uses `port`. They start a node of their own, and fail if they
+cannot. TRINO_PORT names one that `cluster.py` has already started.
 """
 
 import math
@@ -14,17 +15,23 @@ import pytest
 from dynamic_tables import DynamicTables
 
 WANTED = os.environ.get("TRINO_TESTS")
-collect_ignore_glob = [] if WANTED else ["test_trino_*.py"]
+NO_SERVER = "needs a Trino server: run `make test-trino`"
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "short: part of the short run against Trino")
 
 
-def pytest_collection_modifyitems(items):
-    if WANTED == "short":
-        here = Path(__file__).parent
-        items[:] = [item for item in items if item.path.parent != here or item.get_closest_marker("short")]
+def pytest_collection_modifyitems(config, items):
+    ours = [item for item in items if item.path.parent == Path(__file__).parent]
+    if not WANTED:
+        for item in ours:
+            if item.path.match("test_trino_*.py"):
+                item.add_marker(pytest.mark.skip(reason=NO_SERVER))
+    elif WANTED == "short":
+        long = {item for item in ours if not item.get_closest_marker("short")}
+        config.hook.pytest_deselected(items=list(long))
+        items[:] = [item for item in items if item not in long]
 
 
 class Lake:
@@ -79,13 +86,18 @@ def _rounded(value):
 
 @pytest.fixture(scope="session")
 def port(tmp_path_factory):
+    if not WANTED:
+        pytest.skip(NO_SERVER)
     from integration_tests.trino.cluster import cluster
 
     if running := os.environ.get("TRINO_PORT"):
         yield int(running)
     else:
-        with cluster(tmp_path_factory.mktemp("trino")) as started:
-            yield started
+        try:
+            with cluster(tmp_path_factory.mktemp("trino")) as started:
+                yield started
+        except SystemExit as reason:  # pytest would report it for the first test only.
+            pytest.fail(str(reason), pytrace=False)
 
 
 @pytest.fixture

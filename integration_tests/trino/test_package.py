@@ -1,7 +1,6 @@
 """The package under stock dbt-duckdb and stock dbt-trino, and the runner's adoption of what it registers."""
 
 import json
-import os
 import re
 import threading
 import time
@@ -18,7 +17,6 @@ from dynamic_tables.project import find_target
 
 PACKAGE = Path(__file__).parents[2] / "macros"
 REVENUE = "select region, sum(amount) as revenue from {{ ref('large_orders') }} group by region"
-needs_trino = pytest.mark.skipif(not os.environ.get("TRINO_TESTS"), reason="TRINO_TESTS is not set")
 
 
 class OnDuckDB:
@@ -84,7 +82,7 @@ def revenue(site):
     return dict(site.sql("select * from revenue"))
 
 
-@pytest.mark.parametrize("engine", ["on_duckdb", pytest.param("on_trino", marks=[needs_trino, pytest.mark.short])])
+@pytest.mark.parametrize("engine", ["on_duckdb", pytest.param("on_trino", marks=pytest.mark.short)])
 def test_dbt_builds_and_the_runner_maintains(request, capsys, engine):
     site = request.getfixturevalue(engine)
     assert run(site) == "built"
@@ -101,7 +99,7 @@ def test_dbt_builds_and_the_runner_maintains(request, capsys, engine):
     assert re.search(rf"{site.schema}\.revenue +incremental +active +3 +\d+ s", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("engine", ["on_duckdb", pytest.param("on_trino", marks=needs_trino)])
+@pytest.mark.parametrize("engine", ["on_duckdb", "on_trino"])
 def test_changes_to_the_model_reach_the_runner(request, engine):
     site = request.getfixturevalue(engine)
     run(site)
@@ -125,7 +123,6 @@ def test_changes_to_the_model_reach_the_runner(request, engine):
     assert revenue(site) == {"all": 1}
 
 
-@needs_trino
 def test_the_commands_and_the_scheduler_work_on_trino(on_trino, capsys):
     site, project = on_trino, on_trino.project
     project.model("revenue", "select region, amount as revenue from {{ ref('large_orders') }}", target_lag="1 second")
@@ -150,7 +147,6 @@ def test_the_commands_and_the_scheduler_work_on_trino(on_trino, capsys):
     assert revenue(site)["west"] == 8 and command("status")["rows"] == 4
 
 
-@needs_trino
 def test_a_runner_and_dbt_run_at_the_same_time(on_trino):
     site, done = on_trino, threading.Event()
     run(site)
@@ -176,7 +172,6 @@ def test_a_runner_and_dbt_run_at_the_same_time(on_trino):
     assert "bucket(region, 16)" in site.sql("show create table revenue")[0][0]
 
 
-@needs_trino
 def test_dbt_waits_for_a_rebuild_of_the_model_that_it_replaces(on_trino, monkeypatch):
     """The runner has found its model current, and its statement starts only when dbt waits for it, or has finished."""
     from dynamic_tables.engines.trino.publication import Publication
@@ -207,7 +202,6 @@ def test_dbt_waits_for_a_rebuild_of_the_model_that_it_replaces(on_trino, monkeyp
     assert refresh(site) == "full" and revenue(site) == {"east": 20, None: 7}
 
 
-@needs_trino
 def test_the_runner_starts_no_rebuild_of_a_model_that_dbt_has_replaced(on_trino, monkeypatch):
     from dynamic_tables.engines.trino.lease import Lease
 
