@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo test test-paimon lint fuzz bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
+.PHONY: setup demo test test-fast test-paimon lint fuzz bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -19,6 +19,21 @@ demo: setup
 
 test: setup
 	$(PYTHON) -m pytest -q -n 2 --dist loadscope
+
+# About a minute on two cores: the cheap files whole, and a sample of the costly ones.
+FAST := $(addprefix adapter/tests/, \
+	cli core/test_config.py core/test_definitions.py core/test_graph.py \
+	released/test_released_database.py::test_every_table_is_found_as_the_release_left_it \
+	released/test_released_database.py::test_unread_changes_are_merged_and_so_are_later_ones \
+	runner/test_schedule.py speed/test_cost.py web/test_server.py \
+	$(foreach kind,Table Binlog AppendOnly Files Delta,sources/test_every_source.py::test_changes[$(kind)]) \
+	sql/test_clock.py sql/test_plans.py sql/test_random.py::test_random_queries[1] \
+	storage/test_frozen.py storage/test_state_ttl.py \
+	storage/test_cold.py::test_old_partitions_move_and_still_take_changes) \
+	integration_tests/test_lifecycle.py::test_an_unchanged_model_is_refreshed_and_its_tests_see_the_new_rows
+
+test-fast: setup
+	@$(PYTHON) -m pytest -q -n 2 --dist loadscope $(FAST)
 
 # pypaimon pins an old pyarrow, so it gets an environment of its own.
 test-paimon: setup
