@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 
-from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from integration_tests import tpch
 from integration_tests.tpch.data import CACHE
 

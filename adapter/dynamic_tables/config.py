@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Self
@@ -12,7 +12,7 @@ from dynamic_tables import config_values as read
 from dynamic_tables.config_values import Index, Reader, one_of
 from dynamic_tables.durations import Duration, parse_duration
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import quote
+from dynamic_tables.names import fold, quote
 
 FOREIGN_KEYS = frozenset(
     {
@@ -29,6 +29,12 @@ def _key(reader: Reader, default: Any = None, *aliases: str) -> Any:
 
 @dataclass(frozen=True)
 class _Keys:
+    @classmethod
+    def from_mapping(cls, stored: Mapping[str, Any]) -> Self:
+        """Reads what `as_mapping` gave. It skips the checks of `parse_config`, which may have grown stricter since."""
+        spellings = _spellings(cls)
+        return cls(**{key: spellings[key].metadata["reader"](value) for key, value in stored.items()})
+
     def as_mapping(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON values."""
         values = {key: getattr(self, key) for key in self.differences(type(self)())}
@@ -79,6 +85,11 @@ class SourceConfig(_Keys):
     format: str | None = _key(one_of("delta", "iceberg", "paimon"))
     location: str | None = _key(read.text)
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether its rows live elsewhere, and we keep a copy of them under its name."""
+        return self.format is not None
+
 
 def _spellings(keys: type[_Keys]) -> dict[str, Any]:
     return {name: f for f in fields(keys) if f.metadata for name in (f.name, *f.metadata["aliases"])}
@@ -122,6 +133,16 @@ def parse_source_config(source: str, given: Mapping[str, Any]) -> SourceConfig:
             f"{source}: a {config.format} table has its own versions and takes no triggers. Remove change_capture."
         )
     return config
+
+
+def column_named(key: str, name: str, columns: Iterable[str]) -> str:
+    """The model's own spelling of a column that the config key names."""
+    spellings = {fold(column): column for column in columns}
+    if fold(name) in spellings:
+        return spellings[fold(name)]
+    guesses = difflib.get_close_matches(fold(name), spellings, n=1)
+    advice = f"Did you mean {spellings[guesses[0]]}?" if guesses else f"Its columns: {', '.join(spellings.values())}."
+    raise ConfigError(f"{key} names {name}, which is not a column of the model. {advice}")
 
 
 def _entries(owner: str, given: Mapping[str, Any], known: frozenset[str]) -> list[tuple[str, Any]]:

@@ -1,4 +1,7 @@
-"""Readers for the kinds of config value. Each raises ValueError with the rest of a sentence."""
+"""Readers for the kinds of config value. Each raises ValueError with the rest of a sentence.
+
+Stored config passes through them too, so none may come to refuse what it once accepted.
+"""
 
 from __future__ import annotations
 

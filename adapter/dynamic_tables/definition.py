@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from dynamic_tables.config import Config, parse_config
+from dynamic_tables.config import Config
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,3 @@ class Definition:
     origin: Origin | None = None
     columns_ddl: str | None = None
     """The bracketed columns and constraints of an enforced contract."""
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "config": self.config.as_mapping(),
-            "origin": self.origin and asdict(self.origin),
-        }
-
-    @classmethod
-    def from_json(cls, name: str, stored: dict[str, Any]) -> Definition:
-        origin = stored["origin"]
-        if origin:
-            origin = Origin(**origin | {"tags": tuple(origin["tags"]), "refs": tuple(origin["refs"])})
-        return cls(**stored | {"config": parse_config(name, stored["config"]), "origin": origin})

@@ -1,5 +1,8 @@
 """The errors that this package raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class DynamicTableError(Exception):
     """A problem that the user can act on. The message names the table, the cause and the next step."""
@@ -23,3 +26,14 @@ class Unsupported(Exception):
 
 class Drift(Exception):
     """A stored table does not hold what earlier refreshes left in it."""
+
+
+@contextmanager
+def naming(table: object) -> Iterator[None]:
+    """Says which table an error is about, where no round does."""
+    try:
+        yield
+    except EngineError as error:
+        raise EngineError(f"{table}: {str(error).rstrip('.')}. Fix the query or its sources.") from None
+    except ConfigError as error:
+        raise ConfigError(f"{table}: {error}") from None

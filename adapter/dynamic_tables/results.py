@@ -34,6 +34,11 @@ class Outcome:
     waiting: dict[str, str] = field(default_factory=dict)
     """For each table that was left out, the ancestor that it waits for."""
 
+    def add(self, other: Outcome) -> None:
+        self.results += other.results
+        self.failures |= other.failures
+        self.waiting |= other.waiting
+
     def checked(self) -> list[RefreshResult]:
         if self.failures:
             raise RefreshFailed(self)
@@ -64,6 +69,8 @@ class Status:
     """An ancestor that is failing or suspended."""
     late_rows: int = 0
     """Changes to frozen rows that were not applied."""
+    condition: str = "unscheduled"
+    """fresh, late, waiting, unscheduled, suspended or failing."""
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""How well the runner holds a lag, what it costs when idle, and whether it levels off."""
+"""How well the runner holds a lag, what it times when idle, and whether it levels off."""

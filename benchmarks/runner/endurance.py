@@ -12,23 +12,24 @@ import duckdb
 
 from benchmarks.runner import workload
 from dynamic_tables import DynamicTables
-from dynamic_tables.runner.journal import Journal
+from dynamic_tables.engines.duckdb.shared_file import SharedFile
+from dynamic_tables.engines.duckdb.write_detector import FileWriteDetector
 from dynamic_tables.runner.loop import Runner
-from dynamic_tables.runner.schedule import Agenda, Schedule
-from dynamic_tables.runner.scope import Scope
-from dynamic_tables.runner.shared_file import SharedFile
+from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.scheduler.eligibility import Eligibility
+from dynamic_tables.scheduler.schedule import Agenda, Schedule
 
 _ROW = "{:>7}{:>11}{:>9}{:>10}{:>12}{:>14}{:>13}"
 _REPORTS = 20
 
 
 class _AlwaysDue(Schedule):
-    def agenda(self, scope: Scope, now: float) -> Agenda:
-        return Agenda(scope, self.costs, dict.fromkeys(scope.graph.records, 0.0), {}, frozenset())
+    def agenda(self, eligibility: Eligibility, now: float) -> Agenda:
+        return Agenda(eligibility, self.round_times, dict.fromkeys(eligibility.graph.records, 0.0), {}, frozenset())
 
 
-class _WrittenBeforeEachRound(SharedFile):
-    def is_still(self) -> bool:
+class _WrittenBeforeEachRound(FileWriteDetector):
+    def is_unwritten(self) -> bool:
         return False
 
 
@@ -39,8 +40,11 @@ def measure(path: Path, sources: int, rounds: int) -> None:
         return connection
 
     actions: Counter[str] = Counter()
-    database = _WrittenBeforeEachRound(connect, path.name, path)
-    runner = Runner(database, journal=Journal(), schedule=_AlwaysDue(), on_refresh=lambda r: actions.update([r.action]))
+    database = SharedFile(connect, path.name, path)
+    database.write_detector = _WrittenBeforeEachRound(is_only_writer=True)
+    runner = Runner(
+        database, timelines=Timelines(), schedule=_AlwaysDue(), on_refresh=lambda r: actions.update([r.action])
+    )
     print(_ROW.format("rounds", "memory MB", "file MB", "log rows", "state rows", "history rows", "CPU ms each"))
     step = max(rounds // _REPORTS, 1)
     for done in range(step, rounds + 1, step):

@@ -16,7 +16,7 @@ import duckdb
 from benchmarks.runner import workload
 from dynamic_tables import DynamicTables
 from dynamic_tables.project.file_lock import wait_for_file
-from dynamic_tables.runner.notice import NoticeFile
+from dynamic_tables.runner.status_file import StatusFile
 
 _WARM_UP_SECONDS = 15
 _SAMPLE_SECONDS = 0.25
@@ -68,7 +68,7 @@ def _write_steadily(path: Path, sources: int, stop: threading.Event, waits: list
 
 def _watch(path: Path, pid: int, seconds: float) -> tuple[list[float], float]:
     """Every table's lag at even intervals, as `status` would give it, and the runner's share of a core."""
-    file, lags = NoticeFile(path), []
+    file, lags = StatusFile(path), []
     started, cpu = time.monotonic(), _cpu_seconds(pid)
     while time.monotonic() - started < seconds:
         notice = file.read()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from dynamic_tables.catalog.records import Record, Tracking
+from dynamic_tables.catalog.codec import PROGRESS, TRACKING
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import TableName, split_name
+from dynamic_tables.names import TableName
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.results import RefreshResult
 
@@ -42,10 +42,6 @@ class CatalogStore(Protocol):
         """By table id."""
 
 
-def as_json(value: object) -> str:
-    return json.dumps(vars(value))
-
-
 class Catalog:
     def __init__(self, store: CatalogStore, database: str) -> None:
         self.store = store
@@ -73,11 +69,7 @@ class Catalog:
 
     def log_failure(self, record: Record, message: str) -> None:
         progress = record.progress
-        progress.failures, progress.failed_at, progress.last_error = (
-            progress.failures + 1,
-            time.time(),
-            message,
-        )
+        progress.failures, progress.failed_at, progress.last_error = progress.failures + 1, time.time(), message
         self.log(record, RefreshResult(str(record.name), "failed", message, started_at=time.time(), error=message))
 
     def save(self) -> None:
@@ -85,42 +77,22 @@ class Catalog:
         for record in self.tables.values():
             revision, progress, data_time = self._saved_tables.pop(record.id, (None, None, None))
             edits.entries += [record] * (revision != record.entry.revision)
-            if progress != as_json(record.progress):
+            if progress != PROGRESS.dumps(record.progress):
                 edits.progress.append(record)
             elif data_time != record.data_time:
                 edits.data_times.append(record)
-        edits.sources = [s for s in self.sources.values() if self._saved_sources.pop(s.id, None) != as_json(s)]
+        edits.sources = [s for s in self.sources.values() if self._saved_sources.pop(s.id, None) != TRACKING.dumps(s)]
         edits.removed_tables, edits.removed_sources = list(self._saved_tables), list(self._saved_sources)
         self.store.save(edits)
         self._history = []
         self._remember()
 
     def _remember(self) -> None:
-        self._saved_tables = {r.id: (r.entry.revision, as_json(r.progress), r.data_time) for r in self.tables.values()}
-        self._saved_sources = {source.id: as_json(source) for source in self.sources.values()}
+        self._saved_tables = {
+            r.id: (r.entry.revision, PROGRESS.dumps(r.progress), r.data_time) for r in self.tables.values()
+        }
+        self._saved_sources = {source.id: TRACKING.dumps(source) for source in self.sources.values()}
 
 
 def not_dynamic(name: TableName) -> ConfigError:
     return ConfigError(f"{name} is not a dynamic table. `dbt-dynamic status` lists those that exist.")
-
-
-def inputs_of(record: Record) -> list[TableName]:
-    """The tables that a dynamic table reads or refers to, dynamic or not."""
-    read = [source.table for source in record.plan.sources if source.table] if record.plan else []
-    refs = map(split_name, record.definition.origin.refs if record.definition.origin else ())
-    return list(dict.fromkeys([*read, *(TableName(*parts) for parts in refs if len(parts) == 3)]))
-
-
-def parents_first(records: Iterable[Record]) -> list[Record]:
-    by_name = {record.name: record for record in records}
-    ordered: list[Record] = []
-
-    def visit(name: TableName) -> None:
-        if record := by_name.pop(name, None):
-            for parent in inputs_of(record):
-                visit(parent)
-            ordered.append(record)
-
-    for name in sorted(by_name, key=lambda name: name.key):
-        visit(name)
-    return ordered

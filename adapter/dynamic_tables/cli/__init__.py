@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from dynamic_tables.cli import operations, reports, serve
+from dynamic_tables.cli import operations, reports, run
 from dynamic_tables.cli.arguments import parse_arguments
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, WRONG_USAGE, tell
@@ -15,7 +15,7 @@ from dynamic_tables.errors import ConfigError, DynamicTableError
 
 _COMMANDS = {
     "refresh": operations.refresh,
-    "run": serve.run,
+    "run": run.run,
     "status": reports.status,
     "history": reports.history,
     "explain": reports.explain,

@@ -91,7 +91,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
         case "verify":
             add("--refresh", action="store_true", help="refresh first, so that lag is not taken for a difference")
         case "backfill":
-            add("--where", metavar="PREDICATE", help="the rows to recompute (default: all)")
+            add("--where", default="true", metavar="PREDICATE", help="the rows to recompute (default: all)")
         case "drop":
             add("--orphans", action="store_true", help="drop the tables that `orphans` lists")
     _add_common_flags(parser)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,14 +13,15 @@ from typing import Any, TypeVar
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.cli.output import tell
 from dynamic_tables.cli.selection import Selection
+from dynamic_tables.engines.database import Database, Location
+from dynamic_tables.engines.duckdb.shared_file import FileLocation
 from dynamic_tables.errors import ConfigError, DynamicTableError, EngineError
+from dynamic_tables.locations import ProjectLocation
 from dynamic_tables.names import TableName
 from dynamic_tables.project import Target, find_target
-from dynamic_tables.runner.database import Database
-from dynamic_tables.runner.graph import Graph
-from dynamic_tables.runner.location import FileLocation, Location, ProjectLocation
-from dynamic_tables.runner.notice import Notice, NoticeFile
-from dynamic_tables.runner.standing import Standing, standings
+from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.reports.status import TableStatus, table_statuses
+from dynamic_tables.runner.status_file import RunnerStatus, StatusFile
 
 T = TypeVar("T")
 
@@ -42,18 +43,23 @@ class Context:
         return self.location.database()
 
     @cached_property
-    def notice_file(self) -> NoticeFile | None:
-        return NoticeFile(self.database.home) if self.database.home else None
+    def status_file(self) -> StatusFile | None:
+        return StatusFile(self.database.home) if self.database.home else None
 
     @property
     def selectors(self) -> list[str]:
         return [*self.options.names, *self.options.select]
 
-    def open(self, read_only: bool = False, wait: float | None = None) -> AbstractContextManager[DynamicTables]:
-        if wait is not None:
-            return self.database.open(wait, read_only=read_only)
-        message = f"Another process holds {self.database.label}. Waiting for up to {self.options.wait:g} seconds."
-        return self.database.open(self.options.wait, lambda: tell(message), read_only)
+    @contextmanager
+    def open(self, read_only: bool = False, wait: float | None = None) -> Iterator[DynamicTables]:
+        """With a `wait` of its own, it waits in silence."""
+
+        def on_wait() -> None:
+            if wait is None:
+                tell(f"Another process holds {self.database.label}. Waiting for up to {self.options.wait:g} seconds.")
+
+        with self.database.open(self.options.wait if wait is None else wait, on_wait, read_only) as engine:
+            yield DynamicTables(engine)
 
     def read(self, look: Callable[[DynamicTables], T], wait: float | None = None) -> T:
         """Shares the file with other readers, unless its catalog must be migrated first."""
@@ -66,15 +72,15 @@ class Context:
         with self.open(wait=wait) as tables:
             return look(tables)
 
-    def select(self, tables: Sequence[Standing]) -> list[TableName]:
+    def select(self, tables: Sequence[TableStatus]) -> list[TableName]:
         schema = self.target.credentials.schema if self.target else "main"
         return Selection(tables, schema).pick(self.selectors, self.options.exclude)
 
     def selected(self, tables: DynamicTables) -> list[TableName]:
-        return self.select(standings(Graph.read(tables, state_bytes={})))
+        return self.select(table_statuses(read_graph(tables.engine)))
 
-    def notice(self) -> Notice | None:
-        return self.notice_file.read() if self.notice_file else None
+    def runner_status(self) -> RunnerStatus | None:
+        return self.status_file.read() if self.status_file else None
 
     def require_selection(self) -> None:
         if not self.selectors:

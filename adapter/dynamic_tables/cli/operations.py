@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell
+from dynamic_tables.formatting import duration
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.round import Request
+from dynamic_tables.project.orphans import find_orphans, parse_project
+from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.operations import store_times
+from dynamic_tables.refresh.request import Request
+from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.results import Outcome, RefreshFailed, RefreshResult
-from dynamic_tables.runner.graph import Graph
-from dynamic_tables.runner.notice import store_times
-from dynamic_tables.runner.orphans import find_orphans, parse_project
-from dynamic_tables.runner.progress import Progress
-from dynamic_tables.runner.standing import standings
-from dynamic_tables.runner.wording import duration
+from dynamic_tables.runner.progress_reporter import ProgressReporter
 
 
 def refresh(context: Context) -> int:
@@ -27,18 +27,18 @@ def refresh(context: Context) -> int:
 
 
 def refresh_selected(context: Context, tables: DynamicTables, full: bool = False) -> Outcome:
-    graph = Graph.read(tables, state_bytes={})
-    names = context.select(standings(graph))
+    graph = read_graph(tables.engine)
+    names = context.select(table_statuses(graph))
     if not names:
         return Outcome()
-    if notice := context.notice():
-        store_times(tables, notice.confirmed_times(graph))
+    if runner := context.runner_status():
+        store_times(tables.engine, runner.confirmed_times(graph))
 
     def report(table: TableName, place: int, since: float) -> None:
         tell(f"Refreshing {table} for {duration(time.time() - since)}; {place - 1} done before it.")
 
-    with Progress(report, interval=2 if sys.stderr.isatty() else 10) as progress:
-        return tables.run(Request(names, full, on_start=progress.on_start))
+    with ProgressReporter(report, interval=2 if sys.stderr.isatty() else 10) as progress:
+        return tables.run(Request(names, full), progress.on_start)
 
 
 def backfill(context: Context) -> int:
@@ -49,7 +49,7 @@ def backfill(context: Context) -> int:
             for name in context.selected(tables):
                 outcome.results += tables.backfill(name, where=context.options.where)
         except RefreshFailed as error:
-            outcome = Outcome(outcome.results + error.outcome.results, error.outcome.failures, error.outcome.waiting)
+            outcome.add(error.outcome)
     return _report(context, outcome)
 
 
@@ -67,7 +67,7 @@ def drop(context: Context) -> int:
     target = context.require_project("--orphans")
     manifest = parse_project(target)
     with context.open() as tables:
-        found = standings(Graph.read(tables, state_bytes={}))
+        found = table_statuses(read_graph(tables.engine))
         orphans = find_orphans(found, target, manifest)
         names = [name for name in context.select(found) if name in orphans]
         if names:

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from dynamic_tables.formatting import duration
 from dynamic_tables.results import RefreshResult
-from dynamic_tables.runner.wording import duration
 
 OK, FAILED, WRONG_USAGE = 0, 1, 2
 _NUMBERS = frozenset({"lag", "rows", "state size", "inserted", "deleted", "took"})

@@ -6,33 +6,34 @@ import time
 from datetime import datetime
 
 from dynamic_tables.api import DynamicTables
+from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.operations import refresh_selected
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell
+from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import EngineError
+from dynamic_tables.formatting import counted, duration, size
 from dynamic_tables.names import TableName
+from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
+from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.reports.status import TableStatus, table_statuses, with_times
 from dynamic_tables.results import RefreshResult, Status, Verification
-from dynamic_tables.runner.database import Busy
-from dynamic_tables.runner.graph import Graph
-from dynamic_tables.runner.notice import Notice
-from dynamic_tables.runner.orphans import find_orphans, last_manifest, parse_project
-from dynamic_tables.runner.standing import Standing, standings, with_times
-from dynamic_tables.runner.wording import counted, duration, size
+from dynamic_tables.runner.status_file import RunnerStatus
 
 _PATIENCE_SECONDS = 2.0
 
 
 def status(context: Context) -> int:
-    found = _standings(context)
+    found = _statuses(context)
     wanted = set(context.select(found))
     target = context.target
     orphaned = find_orphans(found, target, last_manifest(target)) if target else {}
-    shown = [(each, each.status, each.name in orphaned) for each in found if each.name in wanted]
+    shown = [(each.status, each.name in orphaned) for each in found if each.name in wanted]
     if context.options.json:
-        print_json(vars(status) | {"orphan": orphan} for _, status, orphan in shown)
+        print_json(vars(status) | {"orphan": orphan} for status, orphan in shown)
         return OK
     print_table([_status_cells(*row) for row in shown])
-    for error in filter(None, (status.last_error for _, status, _ in shown)):
+    for error in filter(None, (status.last_error for status, _ in shown)):
         print(f"\n{printable(error)}")
     if not found:
         tell(f"There are no dynamic tables in {context.database.label}.")
@@ -45,11 +46,11 @@ def status(context: Context) -> int:
     return OK
 
 
-def _standings(context: Context) -> list[Standing]:
-    """A runner's notice stands in for a database that it, or an application around it, keeps to itself."""
+def _statuses(context: Context) -> list[TableStatus]:
+    """A runner's status file stands in for a database that it, or an application around it, keeps to itself."""
     try:
         graph = context.read(
-            Graph.read, min(_PATIENCE_SECONDS, context.options.wait) if _live_runner(context) else None
+            _graph_with_sizes, min(_PATIENCE_SECONDS, context.options.wait) if _live_runner(context) else None
         )
     except Busy:
         runner = _live_runner(context)
@@ -58,21 +59,24 @@ def _standings(context: Context) -> list[Standing]:
             return runner.tables
         if not runner:
             raise
-        graph = context.read(Graph.read)
-    notice = context.notice()
-    return with_times(standings(graph), notice.confirmed_times(graph) if notice else {})
+        graph = context.read(_graph_with_sizes)
+    runner = context.runner_status()
+    return with_times(table_statuses(graph), runner.confirmed_times(graph) if runner else {})
 
 
-def _live_runner(context: Context) -> Notice | None:
-    notice = context.notice()
-    return notice if notice and context.notice_file and context.notice_file.is_claimed() else None
+def _graph_with_sizes(tables: DynamicTables) -> Graph:
+    return read_graph(tables.engine, with_sizes=True)
 
 
-def _status_cells(standing: Standing, status: Status, is_orphan: bool) -> dict[str, str]:
-    is_late = (status.lag_seconds or 0) > (standing.allowed_lag or float("inf"))
+def _live_runner(context: Context) -> RunnerStatus | None:
+    runner = context.runner_status()
+    return runner if runner and context.status_file and context.status_file.is_claimed() else None
+
+
+def _status_cells(status: Status, is_orphan: bool) -> dict[str, str]:
     notes = {
         f"waits for {status.waiting_for}": status.waiting_for,
-        "late": is_late and status.state == "active" and not status.waiting_for,
+        "late": status.condition == "late",
         "not filled yet": status.lag_seconds is None,
         f"{counted(status.late_rows, 'change')} to frozen rows": status.late_rows,
         "orphan": is_orphan,
@@ -147,7 +151,7 @@ def _verified(tables: DynamicTables, name: TableName) -> Verification:
 
 def orphans(context: Context) -> int:
     target = context.require_project("Finding orphans")
-    found = _standings(context)
+    found = _statuses(context)
     reasons = find_orphans(found, target, parse_project(target))
     rows = [{"table": str(name), "reason": reasons[name]} for name in context.select(found) if name in reasons]
     if context.options.json:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from dynamic_tables.catalog.graph import reachable, reversed_edges
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, fold, split_name
-from dynamic_tables.runner.standing import Standing
+from dynamic_tables.reports.status import TableStatus
 
 _GRAPH_OPERATORS = re.compile(r"(?:(\d{0,9})(\+))?(.+?)(?:(\+)(\d{0,9}))?", re.S)
 _OUTSIDE_QUOTES = r'(?:"[^"]*"|[^{}])+'
 
 
 class Selection:
-    def __init__(self, tables: Sequence[Standing], default_schema: str = "main") -> None:
+    def __init__(self, tables: Sequence[TableStatus], default_schema: str = "main") -> None:
         self._tables = {table.name: table for table in tables}
+        self._inputs = {table.name: table.inputs for table in tables}
+        self._readers = reversed_edges(self._inputs)
         self._default_schema = fold(default_schema)
 
     def pick(self, selectors: Sequence[str], excluded: Sequence[str] = ()) -> list[TableName]:
@@ -40,8 +43,8 @@ class Selection:
         found = self._matching(body) or (self._inputs_called(body) if down else set())
         if not found:
             raise ConfigError(self._not_found(body))
-        ancestors = self._walk(found, self._inputs, levels_up) if up else set()
-        descendants = self._walk(found, self._readers, levels_down) if down else set()
+        ancestors = reachable(found, self._inputs, depth=float(levels_up or "inf")) if up else set()
+        descendants = reachable(found, self._readers, depth=float(levels_down or "inf")) if down else set()
         return (found | ancestors | descendants) & self._tables.keys()
 
     def _matching(self, body: str) -> set[TableName]:
@@ -61,22 +64,6 @@ class Selection:
         """`orders+` also makes sense if `orders` is a source, or a model of another kind."""
         return _called(body, (name for table in self._tables.values() for name in table.inputs))
 
-    def _inputs(self, names: set[TableName]) -> set[TableName]:
-        return {each for name in names & self._tables.keys() for each in self._tables[name].inputs}
-
-    def _readers(self, names: set[TableName]) -> set[TableName]:
-        return {table.name for table in self._tables.values() if not names.isdisjoint(table.inputs)}
-
-    def _walk(
-        self, start: set[TableName], step: Callable[[set[TableName]], set[TableName]], levels: str
-    ) -> set[TableName]:
-        reached = set(start)
-        for _ in range(int(levels) if levels else len(self._tables)):
-            if not (further := step(reached) - reached):
-                break
-            reached |= further
-        return reached
-
     def _not_found(self, body: str) -> str:
         if body.startswith("tag:"):
             return f"No dynamic table has the tag {body[4:]}. Tags reach the database with `dbt run`."
@@ -95,7 +82,7 @@ def _split(text: str, separator: str) -> list[str]:
     return parts
 
 
-def _spellings(table: Standing) -> list[str]:
+def _spellings(table: TableStatus) -> list[str]:
     return [table.name.name, str(table.name), *filter(None, [table.model])]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dynamic_tables.plan import operators as op
-from dynamic_tables.plan.inspector import Dependency
+from dynamic_tables.plan.inspector import Dependency, Described
 from dynamic_tables.plan.operators import Columns, Operator, Source, inputs_first
 from dynamic_tables.syntax.expressions import Expr
 
@@ -24,6 +24,11 @@ class Plan:
     """Whether a collation is in play, so that equal text may differ."""
     as_written: str = ""
     """Why the operators must not be used, other than to see which inputs changed."""
+
+    @property
+    def described(self) -> Described:
+        """The name and type of each of the table's columns."""
+        return [(name, output.type) for name, output in zip(self.names, self.outputs, strict=True)]
 
     @cached_property
     def operators(self) -> list[Operator]:

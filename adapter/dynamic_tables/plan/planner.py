@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-
 from dynamic_tables.errors import EngineError, Unsupported
 from dynamic_tables.plan.as_written import plan_as_written
 from dynamic_tables.plan.binder.query import Binder
@@ -18,13 +16,12 @@ from dynamic_tables.plan.passes.running_totals import use_running_totals
 from dynamic_tables.plan.passes.stores import add_stores
 from dynamic_tables.plan.passes.variances import spell_out_variances
 from dynamic_tables.plan.plan import Plan
+from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.syntax.queries import OnlyAsWritten, Query
 from dynamic_tables.syntax.statements import bracketed
 
-# Expressions are walked recursively, and generated SQL nests up to the engine's limit of 1,000 levels.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
 
-
+@deep_recursion()
 def plan_query(inspector: Inspector, sql: str) -> Plan:
     """Plans any query that the engine runs. Raises EngineError for one that it does not."""
     described = inspector.describe(f"SELECT * FROM {bracketed(sql)}")

@@ -6,28 +6,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from dynamic_tables.catalog.access import all_records
-from dynamic_tables.catalog.catalog import inputs_of, not_dynamic
-from dynamic_tables.engines.base import Engine
+from dynamic_tables.catalog.catalog import not_dynamic
+from dynamic_tables.catalog.graph import reachable
+from dynamic_tables.engines.engine import Engine
 from dynamic_tables.names import TableName, fold
-from dynamic_tables.refresh.round import Request, run_round
+from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.request import Request
+from dynamic_tables.refresh.round import OnStart, run_round
 from dynamic_tables.results import Outcome
 
 
-def run_rounds(engine: Engine, request: Request) -> Outcome:
+def run_rounds(engine: Engine, request: Request, on_start: OnStart | None = None) -> Outcome:
     databases = engine.databases()
     if len(databases) == 1 and all(name.key[0] == fold(databases[0]) for name in request.tables or ()):
-        return run_round(engine, databases[0], request)
-    records = all_records(engine)
-    named = set(records if request.tables is None else request.tables)
-    if unknown := named - records.keys():
+        return run_round(engine, databases[0], request, on_start)
+    graph = read_graph(engine)
+    named = set(graph.records if request.tables is None else request.tables)
+    if unknown := named - graph.records.keys():
         raise not_dynamic(unknown.pop())
-    needed, refreshable = set(named), records.keys() - request.fresh
-    for record in reversed(records.values()):
-        needed.update(refreshable.intersection(inputs_of(record)) if record.name in needed else ())
-    parents = {
-        name: [p for p in inputs_of(record) if p in needed] for name, record in records.items() if name in needed
-    }
+    needed = reachable(named, graph.parents, avoiding=request.fresh)
+    parents = {name: [parent for parent in graph.parents[name] if parent in needed] for name in graph.in_order(needed)}
     outcome, done = Outcome(), list(request.fresh)
     blockers: dict[TableName, str] = {}
     for batch in _batches(parents):
@@ -37,14 +35,12 @@ def run_rounds(engine: Engine, request: Request) -> Outcome:
         if not (tables := [name for name in batch if name not in blockers]):
             continue
         asked, ancestors = [name for name in tables if name in named], [name for name in tables if name not in named]
-        abroad = {p for name in tables for p in inputs_of(records[name]) if p in records and p.key[0] != name.key[0]}
-        latest = all_records(engine) if abroad else {}
+        abroad = {p for name in tables for p in graph.parents[name] if p.key[0] != name.key[0]}
+        latest = read_graph(engine).records if abroad else {}
         times = {name: record.data_time for name, record in latest.items() if name in abroad}
         part = replace(request, tables=asked, ancestors=ancestors, fresh=tuple(done), elsewhere=times)
-        found = run_round(engine, tables[0].database, part)
-        outcome.results += found.results
-        outcome.failures |= found.failures
-        outcome.waiting |= found.waiting
+        found = run_round(engine, tables[0].database, part, on_start)
+        outcome.add(found)
         refreshed = {result.table for result in found.results}
         blockers |= {name: found.waiting.get(str(name), str(name)) for name in tables if str(name) not in refreshed}
         done += tables

@@ -1,72 +1,61 @@
-"""Puts a definition into the catalog, or takes one out."""
+"""Stores a definition and brings its table in line, or changes nothing at all."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection
 
-from dynamic_tables.catalog.catalog import Catalog, inputs_of
-from dynamic_tables.catalog.records import Entry, Record
+from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
-from dynamic_tables.engines.base import INTERNAL_SCHEMA, Session
-from dynamic_tables.errors import ConfigError
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.errors import DynamicTableError, Interrupted
 from dynamic_tables.names import TableName
-from dynamic_tables.syntax.statements import same_tokens
-
-_LIMIT_STATE = {"immutable_where", "partition_active_time", "state_ttl"}
-_SHAPE_STATE = _LIMIT_STATE | {"partition_by", "partition_time_format"}
-
-
-def register(session: Session, catalog: Catalog, name: TableName, definition: Definition, may_replace: bool) -> None:
-    record = catalog.tables.get(name)
-    if record:
-        _redefine(session, record, definition)
-    else:
-        record = catalog.tables[name] = _new_record(session, name, definition, may_replace)
-    if location := definition.config.cold_location:
-        # The runner may start in another directory.
-        record.progress.storage["wanted_cold_location"] = os.path.abspath(os.path.expanduser(location))
+from dynamic_tables.refresh.checks import check_storage
+from dynamic_tables.refresh.decide import reason_to_rebuild
+from dynamic_tables.refresh.definitions import register
+from dynamic_tables.refresh.observe import table_facts
+from dynamic_tables.refresh.request import Request
+from dynamic_tables.refresh.round import Round, Task, run_atomically
+from dynamic_tables.results import RefreshResult
 
 
-def _new_record(session: Session, name: TableName, definition: Definition, may_replace: bool) -> Record:
-    if name.key[1] == INTERNAL_SCHEMA:
-        raise ConfigError(f"{name}: the schema {INTERNAL_SCHEMA} holds internal tables. Choose another.")
-    if not may_replace and session.inspector.find(name.key):
-        raise ConfigError(f"{name} already exists, and is not a dynamic table. Drop it, or choose another name.")
-    return Record(name.identifier(session.database), Entry(name, definition))
+def deploy(
+    engine: Engine,
+    table: TableName,
+    definition: Definition,
+    *,
+    full: bool,
+    may_replace: bool,
+    fresh: Collection[TableName],
+    always_refresh: bool,
+) -> list[RefreshResult]:
+    """The table's own result is the last. There is none if it needed no work, and no refresh was asked for."""
+    config = definition.config
+
+    def body(round_: Round) -> None:
+        earlier = round_.catalog.tables.get(table)
+        was_incremental = earlier is not None and earlier.definition.config.refresh_mode == "incremental"
+        record = register(round_.session, round_.catalog, table, definition, may_replace)
+        # Its sources need a before-image from now on, and not only from its next refresh.
+        becomes_incremental = config.refresh_mode == "incremental" and not was_incremental
+        if always_refresh or full or becomes_incremental or _needs_work(round_, record):
+            stays_empty = config.initialize == "on_schedule" and not record.progress.filled
+            round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty))
+
+    return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
 
 
-def _redefine(session: Session, record: Record, definition: Definition) -> None:
-    earlier, progress = record.definition, record.progress
-    cause = None
-    if not same_tokens(earlier.sql, definition.sql):
-        cause, progress.storage["thaw"] = "its SQL changed", True
-    elif session.pinned(earlier) != session.pinned(definition):
-        cause = "the settings that it pins, such as the time zone, changed"
-    elif earlier.columns_ddl != definition.columns_ddl:
-        cause = "its contract changed"
-    record.entry = replace(record.entry, definition=definition, plan_json=None if cause else record.entry.plan_json)
-    if keys := _SHAPE_STATE.intersection(earlier.config.differences(definition.config)):
-        shapes_state = any(getattr(d.config, key) for d in (earlier, definition) for key in _LIMIT_STATE)
-        cause = cause or (f"{', '.join(sorted(keys))} changed" if shapes_state else None)
-    progress.pending = progress.pending or cause
-    if progress.failures:
-        progress.suspended, progress.failures = False, 0
-
-
-def refuse_if_read(name: TableName, staying: Iterable[Record]) -> None:
-    if dependents := [str(other.name) for other in staying if name in inputs_of(other)]:
-        raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
-
-
-def unregister(session: Session, catalog: Catalog, name: TableName, drop: bool) -> None:
-    """Removes a table's state and record, and with `drop` the table too."""
-    record = catalog.get(name)
-    if drop:
-        refuse_if_read(name, catalog.tables.values())
-    del catalog.tables[name]
-    session.drop_internal(f"state_{record.id}_")
-    if drop:
-        session.drop_table(name)
-    session.keeper(record).dismantle(keep_rows=not drop)
+def _needs_work(round_: Round, record: Record) -> bool:
+    """An error counts as work: the refresh meets it again, and reports it in full."""
+    session = round_.session
+    if record.progress.pending:
+        return True
+    try:
+        with session.using(record.definition), session.publishing(record):
+            plan = round_.plan(record)
+            check_storage(session, record.definition.config, plan)
+            needs_rebuild = reason_to_rebuild(table_facts(round_, record, plan)) is not None
+            return needs_rebuild or session.table_store(record).needs_layout
+    except Interrupted:
+        raise
+    except DynamicTableError:
+        return True

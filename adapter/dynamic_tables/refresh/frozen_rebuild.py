@@ -6,51 +6,51 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.engines.keeper import Keeper
+from dynamic_tables.engines.table_store import TableStore
 from dynamic_tables.names import quoted_list
+from dynamic_tables.refresh.frozen import is_not_true, is_true
 from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Written
 from dynamic_tables.rules.script import Script, select, union_all
-from dynamic_tables.storage.frozen import is_not_true, is_true
 from dynamic_tables.syntax.expressions import Expr
 
 if TYPE_CHECKING:
-    from dynamic_tables.refresh.target import Target
+    from dynamic_tables.refresh.writer import TableWriter
 
 
 @dataclass(frozen=True)
 class FrozenRebuild:
-    target: Target
+    writer: TableWriter
     record: Record
     script: Script
-    keeper: Keeper
+    store: TableStore
 
     def with_frozen_rows(self, query: str, wanted: str) -> str:
         """The plan gives only active rows, so the frozen ones come from the query as written."""
         active = select(["*"], f"({query}) AS active", is_not_true(self._frozen))
-        frozen = select(["*"], f"({self.target.written_query}) AS frozen", f"{self._frozen} AND {wanted}")
+        frozen = select(["*"], f"({self.writer.written_query}) AS frozen", f"{self._frozen} AND {wanted}")
         return union_all([active, frozen])
 
     def run(self, query: str) -> tuple[Written, int]:
         """The net change, and the number of rows that were deleted to make it."""
-        target, script, table, deleted = self.target, self.script, self.keeper.table, 0
-        region = f"({is_not_true(self._frozen)} OR {target.thawed})"
-        fresh = script.table("rebuilt", self.with_frozen_rows(query, target.thawed))
-        self.keeper.reach(region)
-        written = target.difference(fresh.name, script.view("active", select(["*"], table, region))) or Written()
+        writer, script, table, deleted = self.writer, self.script, self.store.table, 0
+        region = f"({is_not_true(self._frozen)} OR {writer.thawed})"
+        fresh = script.table("rebuilt", self.with_frozen_rows(query, writer.thawed))
+        self.store.make_writable(region)
+        written = writer.difference(fresh.name, script.view("active", select(["*"], table, region))) or Written()
         if written.change:
             deleted = script.write(f"DELETE FROM {table} WHERE {region}")
-            script.write(f"INSERT INTO {table} ({quoted_list(target.columns)}) SELECT * FROM {fresh.name}")
-        self.record.progress.rows = self.keeper.count_rows()
-        if target.thawed != "FALSE" or self.record.progress.rows <= ALWAYS_DIFFED_ROWS:
+            script.write(f"INSERT INTO {table} ({quoted_list(writer.columns)}) SELECT * FROM {fresh.name}")
+        self.record.progress.rows = self.store.count_rows()
+        if writer.thawed != "FALSE" or self.record.progress.rows <= ALWAYS_DIFFED_ROWS:
             self._recount_late_rows()
         return written, deleted
 
     @property
     def _frozen(self) -> Expr:
-        return self.target.frozen.on_table(self.target.frozen.condition)
+        return self.writer.frozen.on_table(self.writer.frozen.condition)
 
     def _recount_late_rows(self) -> None:
         script, frozen = self.script, is_true(self._frozen)
-        expected = script.gather("frozen now", select(["*"], f"({self.target.written_query}) AS fresh", frozen))
-        late = self.target.difference(expected, script.view("frozen", select(["*"], self.record.name.sql, frozen)))
-        self.record.progress.storage["late_rows"] = late.inserted + late.deleted if late else 0
+        expected = script.gather("frozen now", select(["*"], f"({self.writer.written_query}) AS fresh", frozen))
+        late = self.writer.difference(expected, script.view("frozen", select(["*"], self.record.name.sql, frozen)))
+        self.record.progress.storage.late_rows = late.inserted + late.deleted if late else 0

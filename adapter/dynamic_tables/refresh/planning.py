@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from dynamic_tables.catalog.plan_json import dump_plan, same_program
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.engines.base import Session
+from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.plan.limits import TooLarge, check_length
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.planner import plan_query
-from dynamic_tables.plan.stored import dump_plan, same_program
 
 
 def current_plan(session: Session, record: Record) -> Plan:
     """Plans again if need be. A plan that differs leaves the table waiting for a rebuild."""
     earlier, progress = record.plan, record.progress
     # A plan keeps a cast as text, so it reads the same whatever the type has come to mean.
-    if (types := progress.storage.get("types")) and types != _user_types(session, record):
+    if (types := progress.storage.user_types) and types != _user_types(session, record):
         earlier, progress.pending = None, progress.pending or "a type that it names changed"
     if earlier and _is_current(session, earlier):
         plan = earlier
@@ -25,7 +25,7 @@ def current_plan(session: Session, record: Record) -> Plan:
         _refuse_oversize(record)
         plan = plan_query(session.inspector, record.definition.sql)
         record.entry = replace(record.entry, plan_json=dump_plan(plan, session.database))
-        progress.storage["types"] = _user_types(session, record)
+        progress.storage.user_types = _user_types(session, record)
         if not earlier or not same_program(earlier, plan):
             cause = "a view, a macro or a source's columns changed" if earlier else "a new release plans it afresh"
             progress.pending = progress.pending or cause

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from dynamic_tables.capture.feed import Change
+from dynamic_tables.engines.feed import Change
 from dynamic_tables.rules.changes import Delta
 
 ALWAYS_DIFFED_ROWS = 100_000

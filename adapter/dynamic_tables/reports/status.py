@@ -1,34 +1,95 @@
-"""Where each table stands."""
+"""Where each table stands, in a form that can be shown without the database."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from dynamic_tables.catalog.catalog import inputs_of, parents_first
+from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.names import TableName
 from dynamic_tables.results import Status
 
 
-def statuses(records: Iterable[Record], state_bytes: Mapping[TableName, int]) -> dict[TableName, Status]:
+@dataclass(frozen=True)
+class TableStatus:
+    name: TableName
+    inputs: tuple[TableName, ...]
+    unique_id: str | None
+    model: str | None
+    tags: tuple[str, ...]
+    project_dir: str | None
+    scheduled: bool
+    starts_at: float
+    """The runner leaves it alone until then."""
+    allowed_lag: float | None
+    stored_time: float | None
+    """The time of the table's snapshot, according to the catalog."""
+    data_time: float | None
+    """The same, or a later time until which the runner saw that nothing was written."""
+    stored_status: Status
+    """Without what depends on the present time."""
+
+    @property
+    def status(self) -> Status:
+        return self.status_at(time.time())
+
+    def status_at(self, now: float) -> Status:
+        lag = self.data_time and max(now - self.data_time, 0.0)
+        return replace(self.stored_status, lag_seconds=lag, condition=self._condition(lag, now))
+
+    def _condition(self, lag: float | None, now: float) -> str:
+        """The one word for how a table is doing, in `status`, the dashboard and /healthz."""
+        if self.stored_status.state != "active":
+            return self.stored_status.state
+        if self.stored_status.waiting_for:
+            return "waiting"
+        if self.allowed_lag is None or lag is None or not self.scheduled or now < self.starts_at:
+            return "unscheduled"
+        return "late" if lag > self.allowed_lag else "fresh"
+
+
+def table_statuses(graph: Graph) -> list[TableStatus]:
     """Parents first."""
-    now = time.time()
-    found: dict[TableName, Status] = {}
-    for record in parents_first(records):
-        progress, lag = record.progress, record.definition.config.target_lag
-        parents = [found[name] for name in inputs_of(record) if name in found]
-        causes = (parent.waiting_for or (parent.table if parent.state != "active" else None) for parent in parents)
-        found[record.name] = Status(
-            table=str(record.name),
-            mode=progress.mode,
-            state=record.state,
-            target_lag=str(lag) if lag else None,
-            lag_seconds=record.data_time and max(now - record.data_time, 0.0),
-            rows=progress.rows,
-            state_bytes=state_bytes.get(record.name, 0),
-            last_error=progress.last_error,
-            waiting_for=next(filter(None, causes), None),
-            late_rows=progress.storage.get("late_rows", 0),
+    allowed = graph.allowed_lags()
+    found: dict[TableName, TableStatus] = {}
+    for name, record in graph.records.items():
+        origin, config = record.definition.origin, record.definition.config
+        parents = [found[parent].stored_status for parent in graph.parents[name] if parent in found]
+        found[name] = TableStatus(
+            name=name,
+            inputs=tuple(record.inputs),
+            unique_id=origin.unique_id if origin else None,
+            model=origin.name if origin else None,
+            tags=origin.tags if origin else (),
+            project_dir=origin.project_dir if origin else None,
+            scheduled=config.auto_refresh_enable,
+            starts_at=config.refresh_start.timestamp() if config.refresh_start else 0.0,
+            allowed_lag=allowed[name],
+            stored_time=record.data_time,
+            data_time=record.data_time,
+            stored_status=_stored_status(record, parents, graph.state_bytes.get(name, 0)),
         )
-    return found
+    return list(found.values())
+
+
+def with_times(found: list[TableStatus], times: Mapping[TableName, float]) -> list[TableStatus]:
+    return [replace(each, data_time=times[each.name]) if each.name in times else each for each in found]
+
+
+def _stored_status(record: Record, parents: list[Status], state_bytes: int) -> Status:
+    progress, lag = record.progress, record.definition.config.target_lag
+    causes = (parent.waiting_for or (parent.table if parent.state != "active" else None) for parent in parents)
+    return Status(
+        table=str(record.name),
+        mode=progress.mode,
+        state=record.state,
+        target_lag=str(lag) if lag else None,
+        lag_seconds=None,
+        rows=progress.rows,
+        state_bytes=state_bytes,
+        last_error=progress.last_error,
+        waiting_for=next(filter(None, causes), None),
+        late_rows=progress.storage.late_rows,
+    )

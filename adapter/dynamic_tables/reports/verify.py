@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.engines.base import Session
-from dynamic_tables.names import quote
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.session import Session
+from dynamic_tables.names import TableName, quote
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.plan.types import is_float
+from dynamic_tables.refresh.access import reading_table
+from dynamic_tables.refresh.frozen import Frozen, is_not_true
 from dynamic_tables.results import Verification
 from dynamic_tables.rules.changes import SIGN
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.storage.frozen import Frozen, is_not_true
 from dynamic_tables.syntax.expressions import Column, listed
 from dynamic_tables.syntax.statements import bracketed
 
 
-def verify(session: Session, record: Record) -> Verification:
+def verify(engine: Engine, name: TableName) -> Verification:
+    with reading_table(engine, name) as (session, _, record):
+        return _verify(session, record)
+
+
+def _verify(session: Session, record: Record) -> Verification:
     table, script = str(record.name), Script(session)
     if not session.inspector.find(record.name.key):
         return Verification(table, False, detail="the table is missing; a refresh builds it again")
@@ -31,7 +38,7 @@ def verify(session: Session, record: Record) -> Verification:
         f"CAST({quote(name)} AS {column.type}) AS {column}" for (name, _), column in zip(stored, columns, strict=True)
     ]
     fresh = script.table("expected", select(["*"], query)).name
-    frozen = Frozen(record, session, stored)
+    frozen = Frozen(session, record.definition.config, stored)
 
     def differences(region: object) -> tuple[int, int]:
         new, old = (script.view("rows", select(items, rows, region)) for rows in (fresh, record.name.sql))

@@ -31,7 +31,7 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
     @cached_property
     def _totals(self) -> list[Total]:
         rows = added(ROWS, "count(*)")
-        failure = self.script.session.inspector.failure(_DRIFT)
+        failure = self.script.executor.inspector.failure(_DRIFT)
         checked = f"CASE WHEN {rows.merged} < 0 THEN {failure} ELSE {rows.merged} END"
         totals = [
             Total(ROWS, rows.partial, checked),

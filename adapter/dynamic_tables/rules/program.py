@@ -61,7 +61,7 @@ class Program:
     def __init__(self, plan: Plan, table_id: str, script: Script, source_rows: Callable[[Source], SourceRows]) -> None:
         self.plan = plan
         self.script = script
-        self.dialect = script.session.dialect
+        self.dialect = script.executor.dialect
         self.collated = plan.collated
         self.source_rows = source_rows
         self.source_changes: Mapping[Source, SourceDelta] = {}
@@ -91,7 +91,7 @@ class Program:
         return self.delta(self.plan.root)
 
     def state_table(self, node: Operator) -> str:
-        return self.script.session.internal(self._states[node])
+        return self.script.executor.internal(self._states[node])
 
     def rows(self, node: Operator, wanted: Probe | None = None) -> str:
         if wanted:

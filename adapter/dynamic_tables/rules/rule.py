@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dynamic_tables.plan.operators import Columns, Equality, Operator
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe, same_keys
@@ -40,6 +40,21 @@ class Rule(ABC, Generic[N]):
         if not wanted:
             return relation
         return self.script.view(f"matching {self.hint}", select(["*"], relation, self.dialect.matches(wanted)))
+
+
+class Wrapper(Rule[Operator]):
+    """A rule that adds to another."""
+
+    def __init__(self, inner: Rule[Any]) -> None:
+        super().__init__(inner.node, inner.program)
+        self.inner = inner
+        self.hint = inner.hint
+
+    def build(self) -> None:
+        self.inner.build()
+
+    def rows(self, wanted: Probe | None) -> str:
+        return self.inner.rows(wanted)
 
 
 class RowByRow(Rule[N]):

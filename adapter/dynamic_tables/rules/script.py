@@ -6,16 +6,38 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dynamic_tables.names import slug
 from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
-    from dynamic_tables.engines.base import Session
+    from dynamic_tables.plan.inspector import Inspector
+    from dynamic_tables.rules.dialect import Dialect
 
 _STEP_NAME = re.compile(r"\bs\d+_[a-z0-9_]+")
 _LINE = 90
+
+
+class Executor(Protocol):
+    """What a script needs of an engine."""
+
+    dialect: Dialect
+    step_numbers: Iterator[int]
+
+    @property
+    def inspector(self) -> Inspector: ...
+
+    def execute(self, sql: str) -> int:
+        """Returns the number of rows written. Raises EngineError."""
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]: ...
+
+    def scratch(self, name: str, query: str) -> tuple[str, str]:
+        """A name for a table that lasts until the round ends, and the statement that fills it."""
+
+    def internal(self, name: str) -> str:
+        """The SQL for one of our own lasting tables."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +47,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Facts:
+class TableHints:
     """What is known of a stored table, which lets a dialect find rows in it faster."""
 
     rows: int | None = None
@@ -49,10 +71,10 @@ def union_all(queries: Iterable[str]) -> str:
 
 
 class Script:
-    def __init__(self, session: Session, numbers: Iterator[int] | None = None) -> None:
-        self.session = session
-        self.facts: dict[str, Facts] = {}
-        self._numbers = numbers or session.step_numbers
+    def __init__(self, executor: Executor, numbers: Iterator[int] | None = None) -> None:
+        self.executor = executor
+        self.hints: dict[str, TableHints] = {}
+        self._numbers = numbers or executor.step_numbers
         self._views: dict[str, tuple[int, str]] = {}
 
     def view(self, hint: str, query: str) -> str:
@@ -63,7 +85,7 @@ class Script:
 
     def table(self, hint: str, query: str) -> Table:
         """Runs a query now, and keeps its rows until the round ends."""
-        name, statement = self.session.scratch(self._name(hint), self.complete(query))
+        name, statement = self.executor.scratch(self._name(hint), self.complete(query))
         return Table(name, self.write(statement))
 
     def gather(self, hint: str, query: str) -> str:
@@ -85,11 +107,11 @@ class Script:
 
     def write(self, statement: str, expected: int | None = None) -> int:
         """Runs a statement, and returns the number of rows that it wrote. A rehearsal returns `expected`."""
-        return self.session.execute(statement)
+        return self.executor.execute(statement)
 
     def row(self, query: str) -> tuple[Any, ...] | None:
         """The first row of a query that only guides what happens next. A rehearsal has none."""
-        return self.session.fetch(self.complete(query))[0]
+        return self.executor.fetch(self.complete(query))[0]
 
     def _name(self, hint: str) -> str:
         return f"s{next(self._numbers)}_{slug(hint, 40)}"
@@ -98,8 +120,8 @@ class Script:
 class Rehearsal(Script):
     """Collects the statements that would run if every step had rows."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, itertools.count(1))
+    def __init__(self, executor: Executor) -> None:
+        super().__init__(executor, itertools.count(1))
         self.statements: list[str] = []
 
     def write(self, statement: str, expected: int | None = None) -> int:

@@ -10,7 +10,7 @@ from dynamic_tables.rules.changes import SIGN
 from dynamic_tables.syntax.expressions import Binding, Call, Column
 
 if TYPE_CHECKING:
-    from dynamic_tables.engines.dialect import Dialect
+    from dynamic_tables.rules.dialect import Dialect
 
 ROWS = "_rows"
 # Floats cannot be subtracted from a float sum: 1e20 + 1 - 1e20 is 0. So a float in this range is split

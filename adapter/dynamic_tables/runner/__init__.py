@@ -1,5 +1,1 @@
-"""Keeps each table within its target lag."""
-
-from dynamic_tables.runner.embedded import EmbeddedRunner
-
-__all__ = ["EmbeddedRunner"]
+"""Keeps each table within its target lag. It knows only the seam in engines/."""

@@ -10,15 +10,15 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from dynamic_tables.engines.database import Busy, Location, WriteDetector
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.round import Request
+from dynamic_tables.refresh.databases import run_rounds
+from dynamic_tables.refresh.request import Request
 from dynamic_tables.results import Outcome
-from dynamic_tables.runner.database import Busy
-from dynamic_tables.runner.location import Location
 
 _WAIT_SECONDS = 30.0
 
@@ -30,8 +30,7 @@ class Died(DynamicTableError):
 @dataclass(frozen=True)
 class Finished:
     outcome: Outcome
-    witness: object
-    outside_writes: int
+    write_detector: WriteDetector
 
 
 class IsolatedRound:
@@ -39,13 +38,13 @@ class IsolatedRound:
         self._location = location
         self._process: subprocess.Popen[bytes] | None = None
 
-    def run(self, request: Request, witness: object, on_start: Callable[[TableName], None]) -> Finished:
+    def run(self, request: Request, write_detector: WriteDetector, on_start: Callable[[TableName], None]) -> Finished:
         command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             assert process.stdin and process.stdout
             self._process = process
             with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
-                pickle.dump((self._location, request, witness), process.stdin)
+                pickle.dump((self._location, request, write_detector), process.stdin)
                 process.stdin.flush()
                 while isinstance(message := pickle.load(process.stdout), TableName):
                     on_start(message)
@@ -76,14 +75,14 @@ def work() -> None:
     with suppress(OSError):
         # Linux then picks this process, and not the runner, when memory runs out.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    location, request, witness = pickle.load(sys.stdin.buffer)
+    location, request, write_detector = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         database = location.database()
-        database.witness = witness
-        with database.open(_WAIT_SECONDS) as tables:
-            outcome = tables.run(replace(request, on_start=lambda table: pickle.dump(table, replies)))
-        pickle.dump(Finished(outcome, database.witness, database.outside_writes), replies)
+        database.write_detector = write_detector
+        with database.open(_WAIT_SECONDS) as engine:
+            outcome = run_rounds(engine, request, lambda table: pickle.dump(table, replies))
+        pickle.dump(Finished(outcome, database.write_detector), replies)
     except DynamicTableError as error:
         pickle.dump((Busy if isinstance(error, Busy) else DynamicTableError)(str(error)), replies)
 

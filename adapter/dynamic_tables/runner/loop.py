@@ -9,24 +9,23 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from dynamic_tables.api import DynamicTables
+from dynamic_tables.engines.database import Busy, Database, Location
+from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError, Interrupted
+from dynamic_tables.formatting import counted, duration
 from dynamic_tables.names import TableName
+from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.operations import store_times, suspend
+from dynamic_tables.reports.status import with_times
 from dynamic_tables.results import Outcome, RefreshResult
-from dynamic_tables.runner.board import Board
-from dynamic_tables.runner.database import Busy, Database
-from dynamic_tables.runner.graph import Graph
-from dynamic_tables.runner.journal import Journal
-from dynamic_tables.runner.location import Location
-from dynamic_tables.runner.lookout import Lookout, Select
-from dynamic_tables.runner.notice import store_times
-from dynamic_tables.runner.quiet import Quiet
-from dynamic_tables.runner.retries import has_failed_too_often
+from dynamic_tables.runner.catalog_cache import CatalogCache, Select
+from dynamic_tables.runner.idle_detector import IdleDetector
 from dynamic_tables.runner.rounds import Rounds
-from dynamic_tables.runner.schedule import Agenda, Round, Schedule
-from dynamic_tables.runner.scope import Scope
-from dynamic_tables.runner.standing import with_times
-from dynamic_tables.runner.wording import counted, duration
+from dynamic_tables.runner.status_publisher import StatusPublisher
+from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.scheduler.eligibility import Eligibility
+from dynamic_tables.scheduler.retries import has_failed_too_often
+from dynamic_tables.scheduler.schedule import Agenda, PlannedRound, Schedule
 
 _log = logging.getLogger("dynamic_tables")
 _LONGEST_PAUSE_AFTER_ERROR = 15.0
@@ -39,19 +38,19 @@ class Runner:
         database: Database,
         location: Location | None = None,
         select: Select | None = None,
-        journal: Journal | None = None,
+        timelines: Timelines | None = None,
         on_refresh: Callable[[RefreshResult], None] | None = None,
         schedule: Schedule | None = None,
     ) -> None:
         """Without a `location`, isolated tables are refreshed in this process."""
-        self.board = Board(database)
+        self.publisher = StatusPublisher(database)
         self.stopping = threading.Event()
         self.rounds = Rounds(database, location, self._report_progress)
-        self._database, self._journal, self._on_refresh = database, journal, on_refresh
+        self._database, self._timelines, self._on_refresh = database, timelines, on_refresh
         self._can_isolate = location is not None
         self._schedule = schedule or Schedule(self._can_isolate)
-        self._quiet = Quiet(database)
-        self._lookout = Lookout(database, select)
+        self._idle = IdleDetector(database)
+        self._cache = CatalogCache(database, select)
         self._looked_at = self._reported_at = 0.0
         self._errors = 0
 
@@ -63,22 +62,22 @@ class Runner:
                 pause = self.turn()
             except Exception as error:
                 pause = self._recover(error)
-        self._sign_off()
+        self._shut_down()
 
     def turn(self) -> float:
         """Does what is due, and returns how long to sleep."""
         database, now = self._database, time.time()
         agenda = self._agenda(now)
-        if agenda.next_due <= now and (confirmed := self._quiet.confirm(agenda.scope, now)):
+        if agenda.next_due <= now and (confirmed := self._idle.confirm(agenda.eligibility, now)):
             self._schedule.checked(confirmed, now)
             self._publish()
             agenda = self._agenda(now)
         look_at = self._looked_at + database.poll_seconds
-        is_due = agenda.next_due <= now or not self._lookout.is_current
-        may_have_news = not database.is_still() or (self._journal and self._journal.is_behind)
+        is_due = agenda.next_due <= now or not self._cache.is_current
+        may_have_news = not database.write_detector.is_unwritten() or (self._timelines and self._timelines.is_behind)
         if not is_due and not (may_have_news and look_at <= now):
-            self.board.post(activity="idle")
-            wake_at = min(agenda.next_due, agenda.scope.changes_at, look_at if look_at > now else float("inf"))
+            self.publisher.post(activity="idle")
+            wake_at = min(agenda.next_due, agenda.eligibility.changes_at, look_at if look_at > now else float("inf"))
             return min(wake_at - now, database.poll_seconds)
         self._looked_at = now
         try:
@@ -88,71 +87,71 @@ class Runner:
         if self._errors:
             _log.info("The runner works again.")
         self._errors = 0
-        self.board.post(activity="idle", problem=None)
+        self.publisher.post(activity="idle", problem=None)
         return database.turn_seconds
 
     def _visit(self) -> None:
         started = time.monotonic()
-        with self._database.open() as tables:
-            self._catch_up(tables)
+        with self._database.open() as engine:
+            self._catch_up(engine)
             now = time.time()
             agenda = self._agenda(now)
             rounds = agenda.rounds(now)
             here = [chosen for chosen in rounds if not chosen.isolated]
-            refreshing = sum(self._refresh_here(tables, chosen, agenda.scope) for chosen in here)
+            refreshing = sum(self._refresh_here(engine, chosen, agenda.eligibility) for chosen in here)
             if here:
-                self._schedule.costs.learn_overhead((time.monotonic() - started - refreshing) / len(here))
-            self._tidy(tables)
+                self._schedule.round_times.learn_overhead((time.monotonic() - started - refreshing) / len(here))
+            self._after_rounds(engine)
         for chosen in rounds:
             if chosen.isolated and self._may_start(chosen):
-                self._refresh_isolated(chosen, agenda.scope)
+                self._refresh_isolated(chosen, agenda.eligibility)
 
-    def _catch_up(self, tables: DynamicTables) -> None:
+    def _catch_up(self, engine: Engine) -> None:
         """Brings the catalog up to date with us, and us with the catalog."""
-        if self.board.inherited:
-            self._quiet.times = self.board.inherited.confirmed_times(Graph.read(tables, state_bytes={}))
-            self.board.inherited = None
-        has_times = bool(self._quiet.times)
-        store_times(tables, self._quiet.times)
-        self._quiet.times = {}
-        if has_times or not self._lookout.is_current:
-            self._read(tables)
+        if self.publisher.inherited:
+            self._idle.times = self.publisher.inherited.confirmed_times(read_graph(engine))
+            self.publisher.inherited = None
+        has_times = bool(self._idle.times)
+        store_times(engine, self._idle.times)
+        self._idle.times = {}
+        if has_times or not self._cache.is_current:
+            self._read(engine)
             self._publish()
-            if self._journal:
-                self._journal.read_history(tables, self._lookout.graph)
+            if self._timelines:
+                self._timelines.read_history(engine, self._cache.graph)
 
-    def _refresh_here(self, tables: DynamicTables, chosen: Round, scope: Scope) -> float:
+    def _refresh_here(self, engine: Engine, chosen: PlannedRound, eligibility: Eligibility) -> float:
         """Returns the time that the tables themselves took."""
         if not self._may_start(chosen):
             return 0.0
         started = self._announce(chosen)
-        outcome = self.rounds.run_here(tables, chosen, scope)
-        self._read(tables)
-        self._digest(outcome, chosen, scope, started)
+        outcome = self.rounds.run_here(engine, chosen, eligibility)
+        self._read(engine)
+        self._record_outcome(outcome, chosen, eligibility, started)
         return sum(result.seconds for result in outcome.results)
 
-    def _refresh_isolated(self, chosen: Round, scope: Scope) -> None:
+    def _refresh_isolated(self, chosen: PlannedRound, eligibility: Eligibility) -> None:
         started = self._announce(chosen)
-        outcome = self.rounds.run_isolated(chosen, scope)
-        self._lookout.doubt()
+        outcome = self.rounds.run_isolated(chosen, eligibility)
+        self._cache.invalidate()
         spare = time.time() - started - sum(result.seconds for result in outcome.results)
-        self._schedule.costs.learn_start_up(chosen.isolated, spare)
-        self._digest(outcome, chosen, scope, started)
-        with self._database.open() as tables:
-            self._catch_up(tables)
-            self._tidy(tables)
+        self._schedule.round_times.learn_start_up(chosen.isolated, spare)
+        self._record_outcome(outcome, chosen, eligibility, started)
+        with self._database.open() as engine:
+            self._catch_up(engine)
+            self._after_rounds(engine)
 
-    def _may_start(self, chosen: Round) -> bool:
+    def _may_start(self, chosen: PlannedRound) -> bool:
         """An ancestor that it shares with an earlier round may have just failed, and has its pause first."""
-        return not self.stopping.is_set() and chosen.members.isdisjoint(self._lookout.scope(time.time()).held)
+        return not self.stopping.is_set() and chosen.members.isdisjoint(self._cache.eligibility(time.time()).held)
 
-    def _announce(self, chosen: Round) -> float:
+    def _announce(self, chosen: PlannedRound) -> float:
         self._reported_at = time.time()
-        self.board.post(activity=f"refreshing {counted(len(chosen.members), 'table')}")
+        self.publisher.post(activity=f"refreshing {counted(len(chosen.members), 'table')}")
         return self._reported_at
 
-    def _digest(self, outcome: Outcome, chosen: Round, scope: Scope, started: float) -> None:
-        graph, now = self._lookout.graph, time.time()
+    def _record_outcome(self, outcome: Outcome, chosen: PlannedRound, eligibility: Eligibility, started: float) -> None:
+        graph, now = self._cache.graph, time.time()
         names = {str(name): name for name in chosen.members if name in graph.records}
         done = {names[result.table]: result for result in outcome.results if result.table in names}
         failed = {
@@ -160,12 +159,12 @@ class Runner:
             for table, error in outcome.failures.items()
             if table in names
         }
-        self._schedule.costs.learn(done.items())
+        self._schedule.round_times.learn(done.items())
         self._schedule.checked(done, max([started, *(graph.records[name].data_time or 0.0 for name in done)]))
-        self._schedule.finished(chosen, scope, now - started, now)
-        self._quiet.refreshed(graph, done, now)
-        if self._journal:
-            self._journal.add(done | failed, graph)
+        self._schedule.finished(chosen, eligibility, now - started, now)
+        self._idle.refreshed(graph, done, now)
+        if self._timelines:
+            self._timelines.add(done | failed, graph)
         self._publish()
         for error in outcome.failures.values():
             _log.error(error)
@@ -176,44 +175,45 @@ class Runner:
             except Exception:
                 _log.exception("The on_refresh callback failed.")
 
-    def _tidy(self, tables: DynamicTables) -> None:
-        records = self._lookout.graph.records
+    def _after_rounds(self, engine: Engine) -> None:
+        records = self._cache.graph.records
         if hopeless := [name for name, record in records.items() if has_failed_too_often(record.progress)]:
-            tables.suspend(*hopeless)
+            suspend(engine, hopeless)
             for name in hopeless:
                 failures = records[name].progress.failures
                 _log.error(f"{name} failed {failures} times in a row, and is suspended until `resume` or a new deploy.")
-            self._read(tables)
+            self._read(engine)
             self._publish()
-        if self._journal:
-            self._journal.read_plans(tables, self._lookout.graph)
+        if self._timelines:
+            self._timelines.read_plans(engine, self._cache.graph)
 
-    def _read(self, tables: DynamicTables) -> None:
-        known = self._lookout.graph.isolated
-        self._lookout.read(tables)
-        for name in () if self._can_isolate else self._lookout.graph.isolated - known:
+    def _read(self, engine: Engine) -> None:
+        known = self._cache.graph.isolated
+        self._cache.read(engine)
+        self._idle.watch(engine, self._cache.graph)
+        for name in () if self._can_isolate else self._cache.graph.isolated - known:
             _log.warning(f"{name} is isolated, but an embedded runner cannot hand over the database: it runs here.")
 
     def _agenda(self, now: float) -> Agenda:
-        return self._schedule.agenda(self._lookout.scope(now), now)
+        return self._schedule.agenda(self._cache.eligibility(now), now)
 
     def _publish(self) -> None:
-        tables = with_times(self._lookout.standings, self._quiet.times)
-        if self._journal:
-            self._journal.sample(tables, time.time())
-        self.board.post(tables=tables)
+        tables = with_times(self._cache.statuses, self._idle.times)
+        if self._timelines:
+            self._timelines.sample(tables, time.time())
+        self.publisher.post(tables=tables)
 
     def _report_progress(self, table: TableName, place: int, since: float) -> None:
         now = time.time()
-        self.board.post(activity=f"refreshing {table}", activity_since=since)
+        self.publisher.post(activity=f"refreshing {table}", activity_since=since)
         if now - self._reported_at > _PATIENCE_SECONDS:
             self._reported_at = now
             _log.info(f"Refreshing {table} for {duration(now - since)}; {place - 1} done before it.")
 
     def _wait_for_others(self) -> float:
         """At first it looks often, to get in between the writes of a loader that is seldom out of the file."""
-        self.board.post(activity="waiting for the database")
-        since = self.board.notice.activity_since
+        self.publisher.post(activity="waiting for the database")
+        since = self.publisher.status.activity_since
         if time.time() - since < _PATIENCE_SECONDS:
             return random.uniform(0.01, 0.04)
         if self._reported_at < since:
@@ -226,19 +226,19 @@ class Runner:
         if isinstance(error, Interrupted) and self.stopping.is_set():
             return 0.0
         self._errors += 1
-        self._lookout.doubt()
+        self._cache.invalidate()
         pause = min(2.0 ** min(self._errors - 1, 10), _LONGEST_PAUSE_AFTER_ERROR)
         is_known = isinstance(error, DynamicTableError)
         problem = str(error) if is_known else f"{type(error).__name__}: {error}"
         _log.error(f"The runner cannot go on, and tries again in {duration(pause)}: {problem}", exc_info=not is_known)
-        self.board.post(activity="retrying", problem=problem)
+        self.publisher.post(activity="retrying", problem=problem)
         return pause
 
-    def _sign_off(self) -> None:
-        """The notice stays if it knows more than the catalog could be told."""
+    def _shut_down(self) -> None:
+        """The status file stays if it knows more than the catalog could be told."""
         with suppress(DynamicTableError):
-            if self._quiet.times:
-                with self._database.open() as tables:
-                    store_times(tables, self._quiet.times)
-            if self.board.file:
-                self.board.file.remove()
+            if self._idle.times:
+                with self._database.open() as engine:
+                    store_times(engine, self._idle.times)
+            if self.publisher.file:
+                self.publisher.file.remove()

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from dynamic_tables.api import DynamicTables
-from dynamic_tables.catalog.access import writing
-from dynamic_tables.engines.base import Engine
+from dynamic_tables.engines.database import Busy, Database, Location
+from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError, Interrupted
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.round import Request
+from dynamic_tables.refresh.databases import run_rounds
+from dynamic_tables.refresh.lag_budget import shortest_lag
+from dynamic_tables.refresh.operations import record_failure
+from dynamic_tables.refresh.request import Request
+from dynamic_tables.refresh.round import OnStart
 from dynamic_tables.results import Outcome
-from dynamic_tables.runner.database import Busy, Database
 from dynamic_tables.runner.isolated import IsolatedRound
-from dynamic_tables.runner.location import Location
-from dynamic_tables.runner.progress import Progress, Report
-from dynamic_tables.runner.schedule import Round
-from dynamic_tables.runner.scope import Scope
+from dynamic_tables.runner.progress_reporter import ProgressReporter, Report
+from dynamic_tables.scheduler.eligibility import Eligibility
+from dynamic_tables.scheduler.schedule import PlannedRound
 
 _log = logging.getLogger("dynamic_tables")
 _WAIT_TO_RECORD_SECONDS = 5.0
@@ -33,12 +34,12 @@ class Rounds:
         self._engine: Engine | None = None
         self._cancelled = threading.Event()
 
-    def run_here(self, tables: DynamicTables, chosen: Round, scope: Scope) -> Outcome:
+    def run_here(self, engine: Engine, chosen: PlannedRound, eligibility: Eligibility) -> Outcome:
         with self._watched() as on_start:
-            self._engine = tables.engine
-            return self._run_or_halve(tables, replace(_request(chosen, scope), on_start=on_start))
+            self._engine = engine
+            return self._run_or_halve(engine, _request(chosen, eligibility), on_start)
 
-    def run_isolated(self, chosen: Round, scope: Scope) -> Outcome:
+    def run_isolated(self, chosen: PlannedRound, eligibility: Eligibility) -> Outcome:
         """The database must not be open."""
         assert self._child
         database = self._database
@@ -50,16 +51,15 @@ class Rounds:
                 on_start(table)
 
             try:
-                finished = self._child.run(_request(chosen, scope), database.witness, note)
+                finished = self._child.run(_request(chosen, eligibility), database.write_detector, note)
             except (Busy, Interrupted):
                 raise
             except DynamicTableError as error:
                 self._raise_if_cancelled()
-                culprit = started[-1] if started else scope.graph.in_order(chosen.isolated)[0]
-                with database.open(_WAIT_TO_RECORD_SECONDS) as tables:
-                    return _record_failure(tables, culprit, error)
-        database.witness = finished.witness
-        database.outside_writes += finished.outside_writes
+                culprit = started[-1] if started else eligibility.graph.in_order(chosen.isolated)[0]
+                with database.open(_WAIT_TO_RECORD_SECONDS) as engine:
+                    return _record_failure(engine, culprit, error)
+        database.write_detector = finished.write_detector
         return finished.outcome
 
     def cancel(self) -> None:
@@ -70,10 +70,10 @@ class Rounds:
         if engine := self._engine:
             engine.cancel()
 
-    def _run_or_halve(self, tables: DynamicTables, request: Request) -> Outcome:
+    def _run_or_halve(self, engine: Engine, request: Request, on_start: OnStart) -> Outcome:
         """A round that fails as a whole, as at its commit, does not say which table is at fault."""
         try:
-            return tables.run(request)
+            return run_rounds(engine, request, on_start)
         except Interrupted:
             raise
         except Exception as error:
@@ -81,20 +81,20 @@ class Rounds:
             _log.debug("A round failed as a whole.", exc_info=True)
             names = list(request.tables or ())
             if len(names) == 1:
-                return _record_failure(tables, names[0], error)
-        first = self._run_or_halve(tables, replace(request, tables=names[: len(names) // 2]))
+                return _record_failure(engine, names[0], error)
+        first = self._run_or_halve(engine, replace(request, tables=names[: len(names) // 2]), on_start)
         held = [*request.held, *(name for name in names if str(name) in first.failures)]
-        second = self._run_or_halve(tables, replace(request, tables=names[len(names) // 2 :], held=held))
-        return _together([first, second])
+        first.add(self._run_or_halve(engine, replace(request, tables=names[len(names) // 2 :], held=held), on_start))
+        return first
 
     @contextmanager
-    def _watched(self) -> Iterator[Callable[[TableName], None]]:
+    def _watched(self) -> Iterator[OnStart]:
         def on_start(table: TableName) -> None:
             self._raise_if_cancelled()
             progress.on_start(table)
 
         try:
-            with Progress(self._report, interval=1.0) as progress:
+            with ProgressReporter(self._report, interval=1.0) as progress:
                 yield on_start
         finally:
             self._engine = None
@@ -104,26 +104,16 @@ class Rounds:
             raise Interrupted("The runner is stopping.")
 
 
-def _request(chosen: Round, scope: Scope) -> Request:
-    names = scope.graph.in_order(chosen.members)
-    return Request(names, fresh=scope.unscheduled, held=scope.held, log_idle=False, skip_suspended=True)
+def _request(chosen: PlannedRound, eligibility: Eligibility) -> Request:
+    names = eligibility.graph.in_order(chosen.members)
+    lag = shortest_lag(eligibility.graph.records[name] for name in names)
+    return Request(
+        names, fresh=eligibility.unscheduled, held=eligibility.held, log_idle=False, skip_suspended=True, lag_budget=lag
+    )
 
 
-def _record_failure(tables: DynamicTables, name: TableName, error: Exception) -> Outcome:
+def _record_failure(engine: Engine, name: TableName, error: Exception) -> Outcome:
     """If this fails too, the fault is the database's, and that error goes up."""
     cause = str(error) if isinstance(error, DynamicTableError) else f"{type(error).__name__}: {error}"
     message = cause if cause.startswith(f"{name}: ") else f"{name}: {cause.rstrip('.')}. The table keeps its rows."
-    with writing(tables.engine, name.database) as (_, catalog, _):
-        if name not in catalog.tables:
-            return Outcome()
-        catalog.log_failure(catalog.tables[name], message)
-    return Outcome(failures={str(name): message})
-
-
-def _together(outcomes: Sequence[Outcome]) -> Outcome:
-    total = Outcome()
-    for outcome in outcomes:
-        total.results += outcome.results
-        total.failures |= outcome.failures
-        total.waiting |= outcome.waiting
-    return total
+    return Outcome(failures={str(name): message} if record_failure(engine, name, message) else {})

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from dynamic_tables.runner.board import Board
-from dynamic_tables.runner.journal import Journal
+from dynamic_tables.runner.status_publisher import StatusPublisher
+from dynamic_tables.runner.timelines import Timelines
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[Mapping[str, str], float | None]
 
 
-def metrics(board: Board, journal: Journal) -> str:
-    notice = board.notice
-    tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in notice.tables]
+def metrics(publisher: StatusPublisher, timelines: Timelines) -> str:
+    runner = publisher.status
+    tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in runner.tables]
     statuses = [(labels, table.status) for labels, table in tables]
-    totals = [(labels, journal.page(table.name).totals) for labels, table in tables]
+    totals = [(labels, timelines.of(table.name).totals) for labels, table in tables]
     families: dict[tuple[str, str], Iterable[Sample]] = {
         ("dynamic_table_lag_seconds", "Age of the source snapshot that the table reflects."): (
             (labels, status.lag_seconds) for labels, status in statuses
@@ -45,8 +45,8 @@ def metrics(board: Board, journal: Journal) -> str:
             for labels, counts in totals
             for change in ("inserted", "deleted")
         ),
-        ("dynamic_runner_healthy", "Whether it can reach and write the database."): [({}, int(not notice.problem))],
-        ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, notice.started_at)],
+        ("dynamic_runner_healthy", "Whether it can reach and write the database."): [({}, int(not runner.problem))],
+        ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, runner.started_at)],
     }
     lines = []
     for (name, meaning), samples in families.items():

@@ -17,8 +17,8 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from dynamic_tables.errors import DynamicTableError
-from dynamic_tables.runner.board import Board
-from dynamic_tables.runner.journal import Journal
+from dynamic_tables.runner.status_publisher import StatusPublisher
+from dynamic_tables.runner.timelines import Timelines
 from dynamic_tables.web import metrics, views
 from dynamic_tables.web.address import Address
 
@@ -33,10 +33,10 @@ _HEADERS = {
 
 
 @contextmanager
-def serving(address: Address, board: Board, journal: Journal) -> Iterator[str]:
+def serving(address: Address, publisher: StatusPublisher, timelines: Timelines) -> Iterator[str]:
     """Gives the dashboard's URL."""
     try:
-        server = _Server(address, board, journal)
+        server = _Server(address, publisher, timelines)
     except (OSError, UnicodeError) as error:
         raise DynamicTableError(f"Cannot listen on {address}: {error}. Choose another address.") from None
     if not server.is_private:
@@ -53,10 +53,10 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, address: Address, board: Board, journal: Journal) -> None:
+    def __init__(self, address: Address, publisher: StatusPublisher, timelines: Timelines) -> None:
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         super().__init__(address, _Handler)
-        self.board, self.journal, self.host = board, journal, address.host
+        self.publisher, self.timelines, self.host = publisher, timelines, address.host
         self.is_private = _is_loopback(str(self.server_address[0]))
 
     def handle_error(self, *_: object) -> None:
@@ -69,19 +69,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
-        board, journal = self.server.board, self.server.journal
+        publisher, timelines = self.server.publisher, self.server.timelines
         if not self._is_meant_for_us():
             self._send_json({"error": "On loopback, only requests for localhost are served."}, HTTPStatus.FORBIDDEN)
         elif file := _STATIC.get("/index.html" if path == "/" else path):
             self._send(file.read_bytes(), f"{_TYPES[file.name.rpartition('.')[2]]}; charset=utf-8")
         elif path == "/metrics":
-            self._send(metrics.metrics(board, journal).encode(), metrics.CONTENT_TYPE)
+            self._send(metrics.metrics(publisher, timelines).encode(), metrics.CONTENT_TYPE)
         elif path == "/healthz":
-            health = views.health(board)
+            health = views.health(publisher)
             self._send_json(health, HTTPStatus.OK if health["ok"] else HTTPStatus.SERVICE_UNAVAILABLE)
         elif path == "/api/overview":
-            self._send_json(views.overview(board))
-        elif path == "/api/table" and (details := views.details(board, journal, parse_qs(query).get("id", [""])[0])):
+            self._send_json(views.overview(publisher))
+        elif path == "/api/table" and (
+            details := views.details(publisher, timelines, parse_qs(query).get("id", [""])[0])
+        ):
             self._send_json(details)
         else:
             self._send_json({"error": "There is nothing here."}, HTTPStatus.NOT_FOUND)

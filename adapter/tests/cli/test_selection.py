@@ -2,7 +2,7 @@ import pytest
 
 from dynamic_tables.cli.selection import Selection
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.runner.standing import standings
+from dynamic_tables.reports.status import table_statuses
 from runner.sketch import sketch
 
 GRAPH = sketch(
@@ -19,7 +19,7 @@ GRAPH = sketch(
 
 
 def pick(*selectors, excluded=()):
-    names = Selection(standings(GRAPH)).pick(selectors, excluded)
+    names = Selection(table_statuses(GRAPH)).pick(selectors, excluded)
     return " ".join(str(name).removeprefix("main.") for name in names)
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
 from dynamic_tables.engines.duckdb.session import DuckDBSession
-from dynamic_tables.refresh.cost import Choice, CostModel
-from dynamic_tables.refresh.round import Request
+from dynamic_tables.refresh.cost import Estimate
+from dynamic_tables.refresh.request import Request
 from support import actions, assert_equals_query, internal_tables, rows
 
 MODELS = {
@@ -127,7 +127,7 @@ def test_a_hand_edit_is_not_taken_for_what_consumers_saw(db, tables, monkeypatch
     tables.create("total", "select sum(v) as s from copied")
     if "bulk" in meanwhile:
         with monkeypatch.context() as patch:
-            patch.setattr(CostModel, "choose", lambda *_: Choice(True, "a rebuild is cheaper", 0))
+            patch.setattr(Estimate, "favours_rebuild", True)
             db.execute("update t set v = 2")
             tables.refresh()
         db.execute("update copied set v = 50; insert into t values (3, 3)")
@@ -236,8 +236,8 @@ def spanning(db, tables):
 
 def test_a_second_database_does_not_split_a_round(db, tables, spanning):
     db.execute("insert into t values ('2')")
-    request = Request([tables.qualify("sizes")], on_start=lambda _: db.execute("insert into t values ('3')"))
-    assert actions(tables.run(request).checked()) == {"parsed": "incremental", "sizes": "incremental"}
+    outcome = tables.run(Request([tables.qualify("sizes")]), lambda _: db.execute("insert into t values ('3')"))
+    assert actions(outcome.checked()) == {"parsed": "incremental", "sizes": "incremental"}
     assert rows(db, "from sizes") == [(2, 2)]
 
 

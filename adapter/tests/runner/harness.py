@@ -12,7 +12,7 @@ import duckdb
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.project.file_lock import wait_for_file
-from dynamic_tables.runner.notice import NoticeFile
+from dynamic_tables.runner.status_file import StatusFile
 
 PATIENCE = 120
 COMMAND = [sys.executable, "-m", "dynamic_tables.cli"]
@@ -60,9 +60,9 @@ class Site:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def standing(self, name):
+    def status_of(self, name):
         """As the runner last saw it."""
-        notice = NoticeFile(self.path).read()
+        notice = StatusFile(self.path).read()
         return next((table for table in (notice.tables if notice else ()) if table.name.name == name), None)
 
     def start(self, *flags):

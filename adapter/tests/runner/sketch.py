@@ -1,10 +1,11 @@
 """Graphs of dynamic tables, without a database."""
 
-from dynamic_tables.catalog.records import Entry, Progress, Record
+from dynamic_tables.catalog.graph import Graph
+from dynamic_tables.catalog.progress import Progress
+from dynamic_tables.catalog.records import Entry, Record
 from dynamic_tables.config import parse_config
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.names import TableName, split_name
-from dynamic_tables.runner.graph import Graph
 
 START = 1e6
 

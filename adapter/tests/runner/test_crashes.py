@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamic_tables.runner.notice import NoticeFile
+from dynamic_tables.runner.status_file import StatusFile
 from runner.harness import Site, eventually
 from runner.ledger import Ledger
 
@@ -21,7 +21,7 @@ ON_A_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -
 
 
 def notice_of(runner, site):
-    notice = NoticeFile(site.path).read()
+    notice = StatusFile(site.path).read()
     assert runner.poll() is None, runner.log
     return notice if notice and notice.pid == runner.pid else None
 
@@ -50,7 +50,7 @@ def test_kill_9_at_random_moments(site):
             time.sleep(random.expovariate(1 / 0.3))
             runner.kill()
             runner.wait()
-            moments[NoticeFile(site.path).read().activity.split()[0]] += 1
+            moments[StatusFile(site.path).read().activity.split()[0]] += 1
             shown = ledger.oldest_version_shown()
             assert shown >= floor
             floor = shown

@@ -5,7 +5,8 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
-from dynamic_tables.runner import retries, schedule
+from dynamic_tables.runner import rounds
+from dynamic_tables.scheduler import retries, schedule
 from runner.harness import eventually
 from support import rows
 
@@ -84,7 +85,7 @@ def test_a_failure_counts_once_though_two_rounds_need_the_table(db, tables, monk
         tables.create(name, "select sum(amount) from parsed", initialize="on_schedule", **EAGER)
     db.execute("insert into orders values ('two')")
     with tables.runner() as runner:
-        eventually(lambda: status(tables, "parsed").state == "failing" and runner.board.notice.activity == "idle")
+        eventually(lambda: status(tables, "parsed").state == "failing" and runner.publisher.status.activity == "idle")
     assert [result.action for result in tables.history("parsed")].count("failed") == 1
 
 
@@ -103,14 +104,14 @@ def test_lag_counts_from_a_parent_that_is_not_scheduled(db, tables):
 def test_a_round_that_fails_as_a_whole_is_put_down_to_one_table(db, tables, monkeypatch):
     for name in "abcd":
         tables.create(name, "select n from other", **EAGER)
-    run = tables.run
+    run = rounds.run_rounds
 
-    def run_unless_c(request):
+    def run_unless_c(engine, request, on_start):
         if "c" in [name.name for name in request.tables]:
             raise RuntimeError("a fault in the library")
-        return run(request)
+        return run(engine, request, on_start)
 
-    monkeypatch.setattr(tables, "run", run_unless_c)
+    monkeypatch.setattr(rounds, "run_rounds", run_unless_c)
     db.execute("update other set n = 2")
     with tables.runner():
         shows(db, "from a, b, c, d", [(2, 2, 1, 2)])
@@ -132,7 +133,7 @@ def test_a_callback_that_raises_does_not_stop_refreshes(db, tables):
         for n in (2, 3):
             db.execute(f"update other set n = {n}")
             shows(db, "from copy", [(n,)])
-            assert runner.board.notice.problem is None
+            assert runner.publisher.status.problem is None
 
 
 def test_one_runner_at_a_time(db, tables):
@@ -149,6 +150,6 @@ def test_status_answers_while_an_application_keeps_the_file(site):
         tables.create("total", "select sum(amount) from orders", **EAGER)
         with tables.runner():
             started = time.time()
-            eventually(lambda: site.standing("total") and site.standing("total").data_time > started)
+            eventually(lambda: site.status_of("total") and site.status_of("total").data_time > started)
             (row,) = site.json("status", "total", "--wait", "0")
             assert row["rows"] == 1 and row["lag_seconds"] < time.time() - started

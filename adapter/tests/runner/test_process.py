@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from dynamic_tables.engines.duckdb.stillness import file_signature
-from dynamic_tables.runner.notice import NoticeFile
+from dynamic_tables.engines.duckdb.write_detector import file_signature
+from dynamic_tables.runner.status_file import StatusFile
 from runner.harness import eventually
 
 EAGER = {"target_lag": "1 second", "refresh_mode": "incremental"}
@@ -24,7 +24,7 @@ def create(site, name, sql, **config):
 
 
 def activity(site):
-    return NoticeFile(site.path).read().activity
+    return StatusFile(site.path).read().activity
 
 
 def children(runner):
@@ -56,7 +56,7 @@ def test_an_idle_runner_leaves_the_file_alone_and_the_lag_stays_true(site):
     runner = site.start()
 
     def is_confirmed_past(moment):
-        return (table := site.standing("total")) and table.data_time > max(moment, table.stored_time)
+        return (table := site.status_of("total")) and table.data_time > max(moment, table.stored_time)
 
     eventually(lambda: is_confirmed_past(0))
     # A reader keeps the runner out, so it cannot be learning anything from the database.
@@ -153,7 +153,7 @@ def test_running_out_of_memory_fails_only_that_table(site):
 def test_it_outlasts_the_loss_of_its_file(site, config):
     create(site, "total", TOTAL, **EAGER, **config)
     runner = site.start()
-    eventually(lambda: (table := site.standing("total")) and table.data_time > table.stored_time)
+    eventually(lambda: (table := site.status_of("total")) and table.data_time > table.stored_time)
     away = site.path.rename(site.path.with_name("away"))
     runner.logs("There is no database file")
     assert not site.path.exists()

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dynamic_tables.runner.retries import has_failed_too_often
-from dynamic_tables.runner.schedule import Schedule
-from dynamic_tables.runner.scope import Scope
+from dynamic_tables.scheduler.eligibility import Eligibility
+from dynamic_tables.scheduler.retries import has_failed_too_often
+from dynamic_tables.scheduler.schedule import Schedule
 from runner.sketch import START, sketch, table
 
 OVERHEAD, TURN = 0.1, 0.25
@@ -19,17 +19,17 @@ class Simulation:
         self.now = START
         self.rounds, self.peaks, self.first_at = [], Counter(), {}
         while self.now < START + seconds:
-            scope = Scope(self.graph, self.now)
-            agenda = self.schedule.agenda(scope, self.now)
+            eligibility = Eligibility(self.graph, self.now)
+            agenda = self.schedule.agenda(eligibility, self.now)
             if rounds := agenda.rounds(self.now):
                 for chosen in rounds:
-                    self._run(chosen, scope)
+                    self._run(chosen, eligibility)
                 self.now += TURN
             else:
-                self.now = min(agenda.next_due, scope.changes_at)
+                self.now = min(agenda.next_due, eligibility.changes_at)
         self.counts = Counter(name for names in self.rounds for name in names)
 
-    def _run(self, chosen, scope):
+    def _run(self, chosen, eligibility):
         started, records = self.now, [self.graph.records[name] for name in chosen.members]
         self.now += OVERHEAD + sum(record.progress.seconds for record in records)
         for record in records:
@@ -38,7 +38,7 @@ class Simulation:
             record.data_time, record.progress.failures, record.progress.filled = started, 0, True
         self.rounds.append({record.id for record in records})
         self.schedule.checked(chosen.members, started)
-        self.schedule.finished(chosen, scope, self.now - started, self.now)
+        self.schedule.finished(chosen, eligibility, self.now - started, self.now)
 
 
 @pytest.mark.parametrize(("lag", "seconds"), [(1, 0.01), (5, 1.5), (60, 20), (3600, 1)])
@@ -139,7 +139,7 @@ def test_retries_back_off(lag, failures, pause):
 def test_a_risky_table_has_a_round_of_its_own(odd):
     due = {"target_lag": "5s", "data_time": 1.0}
     graph = sketch({"a": due, "b": due | odd, "c": due, "under_b": due | {"reads": ["b"]}})
-    rounds = Schedule().agenda(Scope(graph, START), START).rounds(START)
+    rounds = Schedule().agenda(Eligibility(graph, START), START).rounds(START)
     assert {each.members for each in rounds} == {
         frozenset(map(table, names)) for names in (["a", "c"], ["b", "under_b"])
     }

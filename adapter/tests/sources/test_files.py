@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError
-from dynamic_tables.capture.files.capture import FileCapture
+from dynamic_tables.engines.duckdb.capture.files.capture import FileCapture
 from support import assert_equals_query, rows
 
 CSV = "select * from read_csv('in/*.csv')"

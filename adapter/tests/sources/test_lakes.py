@@ -153,7 +153,7 @@ def test_a_source_that_stops_being_a_lake_keeps_its_rows(db, tables, tmp_path):
 
 
 def test_a_missing_extra_says_what_to_install(tables, monkeypatch):
-    monkeypatch.delitem(sys.modules, "dynamic_tables.capture.lake.delta", raising=False)
+    monkeypatch.delitem(sys.modules, "dynamic_tables.engines.duckdb.capture.mirrors.delta", raising=False)
     monkeypatch.setitem(sys.modules, "deltalake", None)
     with pytest.raises(DynamicTableError, match=r"orders.*pip install 'dbt-dynamic-tables\[delta\]'"):
         tables.configure_source("orders", format="delta", location="anywhere")
@@ -172,7 +172,7 @@ def test_an_error_that_quotes_a_secret_is_masked(db, tables, tmp_path, monkeypat
     def refuse(location, number, options):
         raise OSError(f"denied with {options}")
 
-    monkeypatch.setattr("dynamic_tables.capture.lake.delta.DeltaTable", refuse)
+    monkeypatch.setattr("dynamic_tables.engines.duckdb.capture.mirrors.delta.DeltaTable", refuse)
     for options in (json.dumps({"aws_secret_access_key": SECRET}), f'{{"aws_secret_access_key": "{SECRET}'):
         monkeypatch.setenv("DYNAMIC_TABLES_DELTA_OPTIONS", options)
         with pytest.raises(DynamicTableError, match="DYNAMIC_TABLES_DELTA_OPTIONS") as failure:

@@ -1,5 +1,6 @@
 import pytest
 
+from dynamic_tables.catalog.progress import Costs
 from dynamic_tables.refresh import cost
 from dynamic_tables.refresh.cost import CostModel, Workload
 from support import actions
@@ -14,46 +15,54 @@ def change(share, rows=ROWS):
 @pytest.fixture
 def model():
     """Of a table that took ten seconds to build."""
-    model = CostModel({})
+    model = CostModel(Costs())
     model.rebuilt(ROWS, 10.0, bulk=False)
     return model
 
 
 def test_without_history_it_goes_by_the_share_that_changed(model):
-    assert [model.choose(change(share)).rebuild for share in (0.001, 0.1, 0.3, 1)] == [False, False, True, True]
+    assert [model.estimate(change(share)).favours_rebuild for share in (0.001, 0.1, 0.3, 1)] == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
 def test_the_fixed_cost_of_a_tiny_change_is_not_multiplied(model):
     model.merged(change(0.000001), 0.1)
-    assert not model.choose(change(0.02)).rebuild
+    assert not model.estimate(change(0.02)).favours_rebuild
 
 
 def test_history_overrules_the_assumption_both_ways(model):
     model.merged(change(0.02), 15.0)
-    assert (model.choose(change(0.02)).rebuild, model.choose(change(0.001)).rebuild) == (True, False)
+    assert (model.estimate(change(0.02)).favours_rebuild, model.estimate(change(0.001)).favours_rebuild) == (
+        True,
+        False,
+    )
     for _ in range(2):
         model.merged(change(0.02), 0.2)
-    assert not model.choose(change(0.02)).rebuild
+    assert not model.estimate(change(0.02)).favours_rebuild
 
 
 def test_one_slow_merge_does_not_cause_rebuilds_for_ever(model):
     model.merged(change(0.02), 15.0)
     rebuilds = 0
-    while model.choose(change(0.02)).rebuild and rebuilds < 100:
+    while model.estimate(change(0.02)).favours_rebuild and rebuilds < 100:
         model.avoided(change(0.02), 10.0)
         rebuilds += 1
     assert rebuilds == 8
 
 
 def test_a_rebuild_gets_dearer_as_the_sources_grow(model):
-    assert model.choose(change(1, rows=3 * ROWS)).seconds == 30
+    assert model.estimate(change(1, rows=3 * ROWS)).rebuild_seconds == 30
 
 
 def test_a_small_table_stays_incremental_whatever_was_timed():
-    model = CostModel({})
+    model = CostModel(Costs())
     model.rebuilt(100, 0.001, bulk=False)
     model.merged(change(1, rows=100), 5.0)
-    assert not model.choose(change(1, rows=100)).rebuild
+    assert not model.estimate(change(1, rows=100)).favours_rebuild
 
 
 def test_a_clock_in_every_row_is_a_change_to_every_row(db, tables, monkeypatch):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dynamic_tables.capture import stream, stream_checksums
-from dynamic_tables.refresh import target
+from dynamic_tables.engines.duckdb.capture.tables import stream, stream_checksums
+from dynamic_tables.refresh import writer
 from support import actions, assert_equals_query, internal_tables
 
 QUERY = "select id % 100 as bucket, count(*) as n, sum(amount) as total from events group by 1"
@@ -98,7 +98,7 @@ def test_refresh_mode_incremental_follows_a_bulk_change(tables, after):
 
 
 def test_a_parent_rebuilt_for_a_bulk_change_still_owes_an_incremental_table_its_diff(db, tables, monkeypatch):
-    monkeypatch.setattr(target, "ALWAYS_DIFFED_ROWS", 10)
+    monkeypatch.setattr(writer, "ALWAYS_DIFFED_ROWS", 10)
     tables.create("copied", "from events")
     tables.create("totals", QUERY.replace("events", "copied"), refresh_mode="incremental")
     for _ in range(3):

@@ -14,8 +14,8 @@ from collections import Counter
 import duckdb
 import pytest
 
-from dynamic_tables.capture import binlog
 from dynamic_tables.engines.duckdb import retraction
+from dynamic_tables.engines.duckdb.capture.tables import binlog
 from dynamic_tables.rules import join, outer_join
 from sql import random_data
 from sql.random_queries import Queries

@@ -8,7 +8,7 @@ import pytest
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.engines.duckdb.session import DuckDBSession
-from dynamic_tables.refresh.table import TableRefresh
+from dynamic_tables.refresh.execute import TableRefresh
 from sql.workbench import Workbench
 
 QUERIES = {
@@ -57,10 +57,10 @@ def measure(unrelated_keys):
             processed[current[0]] += sum(map(rows_in, profile.get("operator", ())))
         return rows
 
-    def profiled_run(refresh, forced):
+    def profiled_run(refresh, *demands):
         refresh._session.connection.execute("pragma enable_profiling = 'no_output'")
         current.append(refresh._record.name.name)
-        result = run(refresh, forced)
+        result = run(refresh, *demands)
         current.clear()
         return result
 

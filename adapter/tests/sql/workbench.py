@@ -7,8 +7,9 @@ import duckdb
 from dynamic_tables import DynamicTables
 from dynamic_tables.config import parse_config
 from dynamic_tables.definition import Definition
-from dynamic_tables.refresh.deploy import register
-from dynamic_tables.refresh.round import Request, run_round
+from dynamic_tables.refresh.access import writing
+from dynamic_tables.refresh.definitions import register
+from dynamic_tables.refresh.request import Request
 from support import assert_equals_query, rows
 
 
@@ -33,11 +34,10 @@ class Workbench:
         engine, database = self.tables.engine, self.tables.qualify("any").database
         config, settings = parse_config("any", {}), engine.settings(database)
 
-        def prepare(session, catalog):
+        with writing(engine, database) as transaction:
             for name, sql in queries.items():
-                register(session, catalog, self.tables.qualify(name), Definition(sql, config, settings), False)
-
-        run_round(engine, database, Request([], prepare=prepare))
+                definition = Definition(sql, config, settings)
+                register(transaction.session, transaction.catalog, self.tables.qualify(name), definition, False)
         self.queries |= queries
         results = self._run(queries)
         self.modes = {name.name: record.progress.mode for name, record in self.tables.records().items()}

@@ -60,7 +60,7 @@ def test_it_answers_while_another_process_holds_the_file_and_reports_ill_health(
             tables.create("one", "select 1 as n", target_lag="1 hour")
         runner = site.start("--listen", "127.0.0.1:0")
         details = f"{runner.url}api/table?id=%22shop%22.%22main%22.%22one%22"
-        eventually(lambda: site.standing("one") and "select 1 as n" in text(details))
+        eventually(lambda: site.status_of("one") and "select 1 as n" in text(details))
         with site.connect():
             assert json.loads(text(f"{runner.url}healthz"))["tables"] == {"fresh": 1}
             assert json.loads(text(details))["refreshes"][0]["action"] == "full"

@@ -19,10 +19,10 @@ from dbt.adapters.dynamic.relation import DynamicRelation
 from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
+from dynamic_tables.engines.duckdb.file_lock import wait_for_file
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, quote
-from dynamic_tables.project.connection import with_cursor_setup
-from dynamic_tables.project.file_lock import wait_for_file
 
 
 class DynamicAdapter(DuckDBAdapter):

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dynamic_tables.catalog.catalog import Edits, as_json
-from dynamic_tables.catalog.migrations import MIGRATIONS
-from dynamic_tables.catalog.records import Entry, Progress, Record, Tracking
-from dynamic_tables.definition import Definition
-from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.catalog.catalog import Edits
+from dynamic_tables.catalog.codec import DEFINITION, PROGRESS, REFRESH, TRACKING
+from dynamic_tables.catalog.records import Entry, Record
+from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.duckdb.migrations import MIGRATIONS
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote
 from dynamic_tables.results import RefreshResult
@@ -28,6 +29,8 @@ EntryCache = dict[str, Entry]
 HISTORY_PER_TABLE = 500
 _PRUNE_CHANCE = 1 / 25
 _UPDATED = {"progress": ("data_time", "progress"), "sources": ("tracking",)}
+_REFRESH_KEYS = [key.name for key in REFRESH.keys.values()]
+_REFRESH_COLUMNS = listed("label" if key == "table" else key for key in _REFRESH_KEYS)
 _EVERYTHING = """
 SELECT version,
     (SELECT list(row(id, revision, data_time, progress)) FROM {}.definitions JOIN {}.progress USING (id)),
@@ -54,10 +57,10 @@ class DuckDBCatalogStore:
         self._version, tables, sources = found
         entries = self._entries_for([revision for _, revision, _, _ in tables or ()])
         records = [
-            Record(table_id, entries[revision], Progress(**json.loads(progress)), data_time)
+            Record(table_id, entries[revision], PROGRESS.loads(progress), data_time)
             for table_id, revision, data_time, progress in sorted(tables or ())
         ]
-        return records, [Tracking(**json.loads(text)) for text in sources or ()]
+        return records, [TRACKING.loads(text) for text in sources or ()]
 
     def prepare(self) -> None:
         for version in range(self._version + 1, len(MIGRATIONS) + 1):
@@ -69,10 +72,12 @@ class DuckDBCatalogStore:
         self._replace("definitions", [_definition_row(record) for record in edits.entries], edits.removed_tables)
         self._replace(
             "progress",
-            [(r.id, r.data_time, as_json(r.progress)) for r in edits.progress],
+            [(r.id, r.data_time, PROGRESS.dumps(r.progress)) for r in edits.progress],
             edits.removed_tables,
         )
-        self._replace("sources", [(source.id, as_json(source)) for source in edits.sources], edits.removed_sources)
+        self._replace(
+            "sources", [(source.id, TRACKING.dumps(source)) for source in edits.sources], edits.removed_sources
+        )
         by_time = defaultdict(list)
         for record in edits.data_times:
             by_time[record.data_time].append(record.id)
@@ -82,7 +87,8 @@ class DuckDBCatalogStore:
                 f"UPDATE {self._schema}.progress SET data_time = {_value(time)} WHERE id IN ({listed_ids})"
             )
         self._delete("refreshes", edits.removed_tables)
-        self._insert("refreshes", [(record.id, *vars(result).values()) for record, result in edits.history])
+        refreshes = [(record.id, *REFRESH.encode(result).values()) for record, result in edits.history]
+        self._insert(f"refreshes (id, {_REFRESH_COLUMNS})", refreshes)
         if edits.history and random.random() < _PRUNE_CHANCE:
             self._prune_history()
 
@@ -90,7 +96,8 @@ class DuckDBCatalogStore:
         if not ids:
             return []
         wanted = f"WHERE id IN ({listed(map(literal, ids))}) ORDER BY started_at DESC LIMIT {int(limit)}"
-        return [RefreshResult(*row) for row in self._fetch(f"SELECT * EXCLUDE (id) FROM {{}}.refreshes {wanted}")]
+        rows = self._fetch(f"SELECT {_REFRESH_COLUMNS} FROM {{}}.refreshes {wanted}")
+        return [REFRESH.decode(dict(zip(_REFRESH_KEYS, row, strict=True))) for row in rows]
 
     def state_bytes(self) -> dict[str, int]:
         return dict(self._fetch("SELECT id, state_bytes FROM {}.status")) if self._version else {}
@@ -121,7 +128,7 @@ class DuckDBCatalogStore:
             query = f"SELECT {columns} FROM {{}}.definitions WHERE revision IN ({missing})"
             for revision, schema, table, definition, plan in self._fetch(query):
                 name = TableName(self._session.database, schema, table)
-                entries[revision] = Entry(name, Definition.from_json(str(name), json.loads(definition)), plan)
+                entries[revision] = Entry(name, DEFINITION.loads(definition), plan)
         for revision in set(self._entries) - set(entries):
             self._entries.pop(revision, None)
         self._entries.update(entries)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from dynamic_tables.engines.dialect import Dialect
 from dynamic_tables.engines.duckdb.difference import difference
 from dynamic_tables.engines.duckdb.hashing import identity, row_hash
 from dynamic_tables.engines.duckdb.pruning import prunes
@@ -14,6 +13,7 @@ from dynamic_tables.names import quoted_list
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
+from dynamic_tables.rules.dialect import Dialect
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, listed
 

@@ -2,57 +2,64 @@
 
 from __future__ import annotations
 
-import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import duckdb
 
-from dynamic_tables.catalog.registrations import PACKAGE_SCHEMA
-from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
+from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.duckdb.capture.methods import METHODS
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
+from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
 from dynamic_tables.engines.duckdb.settings import ask, pinned_settings
-from dynamic_tables.engines.duckdb.stillness import Stillness
+from dynamic_tables.engines.duckdb.write_detector import FileWriteDetector, file_signature
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, fold, quote
-
-# A file has one writing process, so a lock within the process is a lock on the database.
-_LOCKS: dict[str, threading.RLock] = {}
 
 
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, is_only_writer: bool = False) -> None:
-        """`is_only_writer`: nothing else in this process writes to the connection's databases."""
+    def __init__(self, connection: duckdb.DuckDBPyConnection, write_detector: FileWriteDetector | None = None) -> None:
+        if not hasattr(connection, "cursor"):
+            raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.connection = connection
-        self._stillness: dict[str, Stillness] = defaultdict(lambda: Stillness(is_only_writer))
+        self._write_detector = write_detector or FileWriteDetector()
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
     def settle(self) -> None:
         """Before closing: checkpoints, and remembers the files, so that after `reopen` nothing needs a scan."""
         with suppress(EngineError):
-            for database, stillness in self._stillness.items():
+            for database, file in self._write_detector.files.items():
                 with self.session(database) as session:
                     path = session.path
-                    untouched = stillness.begin(path)
+                    untouched = file.begin(path)
                     session.execute(f"CHECKPOINT {quote(database)}")
-                    stillness.remember(path, untouched)
+                    file.remember(path, untouched)
 
-    def reopen(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+    def reopen(self, connection: duckdb.DuckDBPyConnection, write_detector: FileWriteDetector) -> None:
+        self.connection, self._write_detector = connection, write_detector
+
+    def attached_files(self) -> dict[str, str]:
+        """The path of each DuckDB file behind the connection, by the folded name of its database."""
+        with self._cursor() as cursor:
+            found = cursor.execute("SELECT database_name, path FROM duckdb_databases() WHERE type = 'duckdb'")
+            return {fold(name): path for name, path in found.fetchall() if file_signature(path)}
 
     @contextmanager
     def session(self, database: str) -> Iterator[DuckDBSession]:
         with self._cursor() as cursor:
-            yield DuckDBSession(cursor, database, self._stillness[database], self._entries[database])
+            yield DuckDBSession(cursor, database, self._write_detector.file_of(database), self._entries[database])
 
-    def lock(self, database: str) -> threading.RLock:
-        return _LOCKS.setdefault(fold(database), threading.RLock())
+    def lock(self, database: str) -> AbstractContextManager[None]:
+        return database_lock(self.connection, database)
 
     def databases(self) -> list[str]:
         with self._cursor() as cursor:
@@ -81,6 +88,9 @@ class DuckDBEngine(Engine):
     def settings(self, database: str) -> dict[str, Any]:
         with _translated():
             return pinned_settings(self.connection, database)
+
+    def follows_database(self, tracking: Tracking) -> bool:
+        return tracking.method is not None and METHODS[tracking.method].follows_database
 
     def check_query(self, sql: str) -> None:
         with self._cursor() as cursor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -48,7 +48,7 @@ class Overload:
     parameters: list[str]
     parameter_types: list[str | None]
     body: str | None
-    path: list[str] = field(repr=False)
+    path: list[str]
 
 
 class Functions:

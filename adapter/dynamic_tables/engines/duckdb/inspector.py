@@ -6,20 +6,22 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.catalog.codec import macro_text
 from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.reader import QueryReader
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import TableName, digest, fold, literal
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
-from dynamic_tables.storage.cold import HOT_PREFIX
-from dynamic_tables.syntax.expressions import Call, Expr, Literal, listed
+from dynamic_tables.syntax.expressions import Call, Expr, Literal
 from dynamic_tables.syntax.queries import Parts, Query, Select
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
+HOT_PREFIX = "hot_"
+"""Of the table that holds the rows which are not in a cold tier."""
 _RELATIONS = f"""
 SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
 WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR starts_with(table_name, '{HOT_PREFIX}'))
@@ -27,6 +29,12 @@ UNION ALL
 SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views() WHERE NOT temporary AND NOT internal
 """
 _VIEW_HEAD = re.compile(r'CREATE (?:"[^"]*"|[^"])*? AS ')
+
+
+def is_about(name: TableName) -> str:
+    """A condition on one of DuckDB's listings."""
+    parts = zip(("database_name", "schema_name", "table_name"), name.key, strict=True)
+    return " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
 
 
 class DuckDBInspector:
@@ -41,6 +49,9 @@ class DuckDBInspector:
         """After DDL."""
         vars(self).pop("_relations", None)
         self._found.clear()
+
+    def forget_settings(self) -> None:
+        vars(self).pop("_default_collation", None)
 
     def parse(self, sql: str) -> Query:
         return QueryReader(self._trees).query(self._trees.parse(sql))
@@ -102,9 +113,28 @@ class DuckDBInspector:
         row = self._relations.get(name.key)
         if not row or " GENERATED ALWAYS AS" not in (row[3] or ""):
             return False
-        table = f"(database_name, schema_name, table_name) = ({listed(map(literal, row[:3]))})"
-        generated = self._session.fetch(f"SELECT generation_expression FROM duckdb_columns() WHERE {table}")
+        generated = self._session.fetch(f"SELECT generation_expression FROM duckdb_columns() WHERE {is_about(name)}")
         return not all(self._functions.is_plain(expression) for (expression,) in generated if expression)
+
+    def is_annotated(self, name: TableName) -> bool:
+        """Whether it had a comment or an index when this was first asked of any table."""
+        return name in self._annotated
+
+    @cached_property
+    def _annotated(self) -> set[TableName]:
+        """Asking about one table takes as long as asking about all."""
+        lists = ("duckdb_indexes()", *(f"duckdb_{what}() WHERE comment IS NOT NULL" for what in ("tables", "columns")))
+        query = " UNION ".join(f"SELECT database_name, schema_name, table_name FROM {listing}" for listing in lists)
+        return {TableName(*parts) for parts in self._session.fetch(query)}
+
+    def user_types(self, text: str) -> list[str]:
+        named = (t for t in self._user_types if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", text, re.I))
+        return sorted(f"{t} {self.describe(f'SELECT CAST(NULL AS {t.sql})')[0][1]}" for t in named)
+
+    @cached_property
+    def _user_types(self) -> list[TableName]:
+        query = "SELECT database_name, schema_name, type_name FROM duckdb_types() WHERE NOT internal"
+        return [TableName(*parts) for parts in self._session.fetch(query)]
 
     def _hot_table(self, name: TableName) -> tuple[Any, ...] | None:
         row = self._relations.get(name.key)
@@ -142,14 +172,18 @@ class DuckDBInspector:
         macros = self._functions.users_macros(name)
         if not macros:
             return None
-        text = repr([(macro, self._functions.signatures(macro)) for macro in macros])
+        text = macro_text((macro, self._functions.signatures(macro)) for macro in macros)
         return digest(text) + " collate" * ("collate" in text.lower())
 
     def is_pure_table_function(self, name: str) -> bool:
         return name in PURE_TABLE_FUNCTIONS
 
     def has_default_collation(self) -> bool:
-        return bool(self.value("SELECT current_setting('default_collation')"))
+        return bool(self._default_collation)
+
+    @cached_property
+    def _default_collation(self) -> str:
+        return self.value("SELECT current_setting('default_collation')")
 
     def failure(self, message: str) -> Expr:
         return Call("error", (Literal(message, is_string=True),))

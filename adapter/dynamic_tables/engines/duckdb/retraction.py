@@ -8,7 +8,7 @@ from dynamic_tables.engines.duckdb.hashing import distinguishing, identity
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.names import fold, quote, quoted_list
 from dynamic_tables.rules.changes import SIGN, Delta
-from dynamic_tables.rules.script import Facts, Script, select
+from dynamic_tables.rules.script import Script, TableHints, select
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column
 
 _SMALL_TABLE_ROWS = 100_000
@@ -20,7 +20,7 @@ class Retraction:
         self, script: Script, table: str, columns: Mapping[str, Column], change: Delta, collated: bool
     ) -> None:
         self._script, self._table, self._columns, self._collated = script, table, columns, collated
-        self._facts = script.facts.get(table, Facts())
+        self._facts = script.hints.get(table, TableHints())
         self._deletes = script.view("deletes", select(columns.values(), change.relation, f"{SIGN} < 0"))
 
     def run(self) -> int:
@@ -59,7 +59,7 @@ class Retraction:
     def _candidates(self) -> str:
         pruning = " AND ".join(self._pruning())
         query = select([*map(quote, self._columns), "rowid"], f"{self._table} AS stored", pruning)
-        return self._script.view("candidates", self._script.session.dialect.fenced(query) if pruning else query)
+        return self._script.view("candidates", self._script.executor.dialect.fenced(query) if pruning else query)
 
     def _pruning(self) -> list[str]:
         if self._facts.rows is not None and self._facts.rows <= _SMALL_TABLE_ROWS:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from dynamic_tables.engines.dialect import Dialect
 from dynamic_tables.engines.trino import types
 from dynamic_tables.engines.trino.inspector import repeated
 from dynamic_tables.engines.trino.ranges import has_ranges
@@ -15,6 +14,7 @@ from dynamic_tables.names import literal, quote
 from dynamic_tables.plan.operators import Columns, Equality
 from dynamic_tables.plan.types import decimal_digits, is_float
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
+from dynamic_tables.rules.dialect import Dialect
 from dynamic_tables.rules.script import Rehearsal, Script, select, union_all
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 

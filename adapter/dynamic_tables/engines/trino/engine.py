@@ -11,8 +11,9 @@ from typing import Any
 from trino.dbapi import Connection, Cursor
 from trino.transaction import IsolationLevel
 
-from dynamic_tables.catalog.registrations import PACKAGE_SCHEMA
-from dynamic_tables.engines.base import INTERNAL_SCHEMA, Engine
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.trino.client import Client, Rejected, cancel
 from dynamic_tables.engines.trino.lease import Lease
 from dynamic_tables.engines.trino.parser import has_balanced_brackets

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dynamic_tables.capture.feed import Change, Reading, Unknown
 from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.progress import Cursor, SnapshotCursor
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.engines.trino import handover, snapshots
+from dynamic_tables.config import SourceConfig
+from dynamic_tables.engines.feed import Change, Reading, Unknown
+from dynamic_tables.engines.trino import published_changes, snapshots
 from dynamic_tables.engines.trino.capture import SnapshotDiff, listing_name
 from dynamic_tables.engines.trino.client import Rejected
 from dynamic_tables.engines.trino.snapshots import History
@@ -41,45 +43,43 @@ class SnapshotFeed:
         self._histories: dict[TableName, History] = {}
         self._changes: dict[tuple[object, ...], Change] = {}
 
-    def configure(self, source: Source, config: dict[str, Any]) -> None:
+    def configure(self, source: Source, config: SourceConfig) -> None:
         """Snapshots need no setting."""
 
     def prepare(self, consumer: Record) -> None:
         """No source is ours to materialize."""
 
-    def distrust(self, consumer: Record) -> None:
+    def force_reread(self, consumer: Record) -> None:
         """A snapshot cannot miss a change."""
 
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         table, source_id = _table(source), source.identifier(self._session.database)
         pin, parent = self._pin(table), self._catalog.tables.get(table)
         described = self._session.inspector.columns(table) or []
-        cursor: dict[str, Any] = {"snapshot": pin.snapshot, "width": len(described), "columns": digest(repr(described))}
-        if parent:
-            cursor["handover"] = handover.last_number(parent)
-        else:
-            cursor["fields"] = sorted(pin.fields)
+        last_published = parent.progress.storage.last_published if parent else 0
+        columns_digest, field_ids = digest(repr(described)), tuple(sorted(pin.fields))
+        cursor = SnapshotCursor(pin.snapshot, len(described), columns_digest, last_published, field_ids)
         self._session.publication.cursors[source_id] = cursor
         self._session.reads_large_tables |= pin.rows >= self._session.tuning.large_rows
-        earlier = consumer.progress.cursors.get(source_id)
+        earlier = _snapshot_cursors(consumer.progress.cursors).get(source_id)
 
         change: Change
         if pin.snapshot is None:
             change = Unknown(f"{source} {pin.why_none}")
-        elif not earlier or earlier["snapshot"] is None:
+        elif not earlier or earlier.snapshot is None:
             change = Unknown(f"{source} had not been read at a snapshot")
         elif not _keeps_columns(earlier, described, pin):
             change = Unknown(f"the columns of {source} changed")
-        elif earlier["snapshot"] == pin.snapshot:
+        elif earlier.snapshot == pin.snapshot:
             change = None
         elif consumer.progress.pending or not consumer.progress.has_state:
-            same = self._history(table).same_rows(earlier["snapshot"], pin.snapshot)
+            same = self._history(table).same_rows(earlier.snapshot, pin.snapshot)
             change = None if same else Unknown(f"{source} changed, and there was no state yet")
         else:
-            key = (table, earlier["snapshot"], *columns)
+            key = (table, earlier.snapshot, *columns)
             if key not in self._changes:
                 types = {name: dict(described)[name] for name in columns}
-                self._changes[key] = self._change(table, earlier["snapshot"], pin.snapshot, types)
+                self._changes[key] = self._change(table, earlier.snapshot, pin.snapshot, types)
             change = self._changes[key]
         return Reading(change, cursor, pin.rows)
 
@@ -95,12 +95,12 @@ class SnapshotFeed:
 
     def wants_diff(self, table: Record) -> bool:
         """Also where a source has no snapshots: every refresh is then a rebuild, and most find nothing to write."""
-        has_blind_source = any(cursor["snapshot"] is None for cursor in self._session.publication.cursors.values())
+        has_blind_source = any(cursor.snapshot is None for cursor in self._session.publication.cursors.values())
         has_consumers = bool(self._catalog.consumers(table.id))
         return (has_consumers or has_blind_source) and not table.progress.pending
 
     def publish(self, table: Record, change: Change) -> None:
-        before = table.progress.storage.get("snapshot")
+        before = table.progress.storage.snapshot
         self._session.publication.finish()
         if (
             isinstance(change, SourceDelta)
@@ -108,32 +108,31 @@ class SnapshotFeed:
             and self._session.publication.follows_on
             and self._catalog.consumers(table.id)
         ):
-            handover.hand_over(table, before, change)
+            published_changes.publish(table, before, change)
 
     def finish(self) -> None:
         for table in self._catalog.tables.values():
-            read = [
-                consumer.progress.cursors[table.id].get("handover", 0) for consumer in self._catalog.consumers(table.id)
-            ]
-            handover.forget_up_to(table, min(read, default=handover.last_number(table)))
+            cursors = (_snapshot_cursors(each.progress.cursors)[table.id] for each in self._catalog.consumers(table.id))
+            read = min((cursor.last_published for cursor in cursors), default=table.progress.storage.last_published)
+            published_changes.forget_up_to(table, read)
 
     def tables_in_use(self) -> set[str]:
         """The scratch tables and file lists that a later round needs."""
         used = set()
         for record in self._catalog.tables.values():
-            intent = self._session.journal.intents.get(record.id)
-            is_open = intent and intent["onto"] == record.progress.storage.get("snapshot")
-            for cursors in (record.progress.cursors, intent["cursors"] if intent and is_open else {}):
-                used |= {listing_name(source_id, cursor["snapshot"]) for source_id, cursor in cursors.items()}
-            used |= {
-                name for step in handover.handovers(record) for name in re.findall(r'"(scratch_\w+)"', step.relation)
-            }
+            intent, storage = self._session.catalog_store.intents.get(record.id), record.progress.storage
+            is_open = intent and intent.onto == storage.snapshot
+            for cursors in (record.progress.cursors, intent.cursors if intent and is_open else {}):
+                used |= {
+                    listing_name(id_, at.snapshot) for id_, at in _snapshot_cursors(cursors).items() if at.snapshot
+                }
+            used |= {name for step in storage.published for name in re.findall(r'"(scratch_\w+)"', step.relation)}
         return used
 
     def settle(self, table: Record) -> None:
         """After a table's refresh: the rest of the round reads what that left."""
         self._histories.pop(table.name, None)
-        if snapshot := table.progress.storage.get("snapshot"):
+        if snapshot := table.progress.storage.snapshot:
             self._pins[table.name] = _Pin(snapshot, table.progress.rows)
 
     def _pin(self, table: TableName) -> _Pin:
@@ -169,9 +168,9 @@ class SnapshotFeed:
 
     def _change(self, table: TableName, old: int, new: int, columns: dict[str, str]) -> Change:
         if parent := self._catalog.tables.get(table):
-            path = handover.between(parent, old, new, lambda: self._history(table))
+            path = published_changes.between(parent, old, new, lambda: self._history(table))
             if path is not None:
-                return handover.combined(path, columns)
+                return published_changes.combined(path, columns)
         history, diff = self._history(table), SnapshotDiff(self._session, table)
         commits = history.since(old, new)
         if history.same_rows(old, new):
@@ -185,10 +184,14 @@ class SnapshotFeed:
         return diff.of_whole_snapshots(old, new, columns)
 
 
-def _keeps_columns(cursor: dict[str, Any], described: Described, pin: _Pin) -> bool:
+def _keeps_columns(cursor: SnapshotCursor, described: Described, pin: _Pin) -> bool:
     """Columns may have been added at the end."""
-    has_same_names = cursor["columns"] == digest(repr(described[: cursor["width"]]))
-    return has_same_names and pin.fields.issuperset(cursor.get("fields", ()))
+    has_same_names = cursor.columns_digest == digest(repr(described[: cursor.width]))
+    return has_same_names and pin.fields.issuperset(cursor.field_ids)
+
+
+def _snapshot_cursors(cursors: Mapping[str, Cursor | None]) -> dict[str, SnapshotCursor]:
+    return {source_id: cursor for source_id, cursor in cursors.items() if isinstance(cursor, SnapshotCursor)}
 
 
 def _table(source: Source) -> TableName:

@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from dynamic_tables.engines.base import INTERNAL_SCHEMA
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.trino.client import Client, Rejected, Unreachable
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, literal, quote

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from dynamic_tables.engines.trino.engine import TrinoEngine
 
-if TYPE_CHECKING:
-    from dynamic_tables.project import Target
+
+class Target(Protocol):
+    @property
+    def credentials(self) -> Any: ...
 
 
 def connect(target: Target) -> TrinoEngine:

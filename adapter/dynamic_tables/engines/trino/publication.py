@@ -14,10 +14,11 @@ Each MERGE fails unless its table is still at the expected snapshot, so a proces
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dynamic_tables.catalog import registrations
+from dynamic_tables.catalog.progress import Intent, SnapshotCursor, StateTable, Storage
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines import registrations
 from dynamic_tables.engines.trino import snapshots
 from dynamic_tables.engines.trino.client import Missing
 from dynamic_tables.engines.trino.tables import Stored
@@ -31,8 +32,10 @@ _MOVED = "another process wrote to it during the refresh"
 
 
 def states_of(session: TrinoSession, record: Record) -> list[Stored]:
-    states = record.progress.storage.get("states", {})
-    return [Stored(session.internal_name(name), dict(s["columns"]), s["encoded"]) for name, s in states.items()]
+    states = record.progress.storage.state_tables
+    return [
+        Stored(session.internal_name(name), {c[0]: c[1] for c in s.columns}, s.is_encoded) for name, s in states.items()
+    ]
 
 
 class Publication:
@@ -41,7 +44,7 @@ class Publication:
         self._progress, self._storage = record.progress, record.progress.storage
         self._writers: dict[TableName, str] = {}
         """The queries whose snapshots have not been looked up yet."""
-        self.cursors: dict[str, Any] = {}
+        self.cursors: dict[str, SnapshotCursor] = {}
         self.has_overwritten = False
         self.has_written = False
         self.follows_on = True
@@ -74,7 +77,7 @@ class Publication:
     def create_state(self, name: TableName, query: str) -> None:
         columns = self._session.inspector.describe(query)
         state = Stored(name, dict(columns), self._session.encodes)
-        self._storage.setdefault("states", {})[name.name] = {"columns": columns, "encoded": state.is_encoded}
+        self._storage.state_tables[name.name] = StateTable([list(column) for column in columns], state.is_encoded)
         self._write(name, state.filled_by(query))
 
     def merge(self, table: TableName, statement: str, growth: int) -> None:
@@ -84,12 +87,9 @@ class Publication:
         self._look_up_snapshots()
 
         def intend(query_id: str) -> None:
-            outcome = {
-                "cursors": self.cursors,
-                "rows": self._progress.rows + growth,
-                "states": self._storage.get("states", {}),
-            }
-            self._session.journal.intend(self.record, {"query": query_id, "onto": self._storage["snapshot"]} | outcome)
+            rows, storage = self._progress.rows + growth, self._storage
+            intent = Intent(query_id, storage.snapshot, dict(self.cursors), rows, storage.state_tables)
+            self._session.catalog_store.intend(self.record, intent)
 
         self._writers[table] = self._client.run(statement, before_start=intend).query_id
         self.has_written = True
@@ -118,14 +118,14 @@ class Publication:
         self._look_up_snapshots(strict=False)
 
     @property
-    def _holders(self) -> dict[TableName, dict[str, Any]]:
+    def _holders(self) -> dict[TableName, Storage | StateTable]:
         """Where each table's snapshot is recorded."""
-        states = self._storage.get("states", {})
-        return {self.record.name: self._storage} | {self._session.internal_name(n): s for n, s in states.items()}
+        states = {self._session.internal_name(name): state for name, state in self._storage.state_tables.items()}
+        return {self.record.name: self._storage, **states}
 
     @property
     def _expected(self) -> dict[TableName, int | None]:
-        return {table: holder.get("snapshot") for table, holder in self._holders.items()}
+        return {table: holder.snapshot for table, holder in self._holders.items()}
 
     def _write(self, table: TableName, statement: str, before_start: Callable[[str], None] | None = None) -> int:
         self._session.lease.check()
@@ -140,21 +140,21 @@ class Publication:
         for table, history in (snapshots.histories(self._client, tables) if tables else {}).items():
             if query_id := self._writers.pop(table, None):
                 # A MERGE of no rows makes no snapshot.
-                holders[table]["snapshot"] = history.made_by(query_id) or holders[table].get("snapshot")
-            if strict and not history.same_rows(holders[table]["snapshot"]):
+                holders[table].snapshot = history.made_by(query_id) or holders[table].snapshot
+            if strict and not history.same_rows(holders[table].snapshot):
                 raise Drift(_MOVED)
 
     def _recover_table(self) -> None:
-        name, intent = self.record.name, self._session.journal.intents.get(self.record.id)
-        is_open = intent and intent["onto"] == self._storage.get("snapshot")
+        name, intent = self.record.name, self._session.catalog_store.intents.get(self.record.id)
+        is_open = intent and intent.onto == self._storage.snapshot
         if intent and is_open:
-            self._client.stop(intent["query"])  # Should this be refused, the guard still lets only one win.
+            self._client.stop(intent.query_id)  # Should this be refused, the guard still lets only one win.
         history = snapshots.histories(self._client, [name])[name]
-        if intent and (made := history.made_by(intent["query"])) and history.since(self._storage.get("snapshot"), made):
-            self._storage.update(snapshot=made, states=intent["states"])
-            self._progress.cursors, self._progress.rows, self._progress.clock = intent["cursors"], intent["rows"], None
-        if history.same_rows(self._storage.get("snapshot")):
-            self._storage["snapshot"] = history.head
+        if intent and (made := history.made_by(intent.query_id)) and history.since(self._storage.snapshot, made):
+            self._storage.snapshot, self._storage.state_tables = made, intent.state_tables
+            self._progress.cursors, self._progress.rows, self._progress.clock = intent.cursors, intent.rows, None
+        if history.same_rows(self._storage.snapshot):
+            self._storage.snapshot = history.head
         else:
             self._rebuild_because("something other than a completed refresh wrote to the table")
 
@@ -163,10 +163,10 @@ class Publication:
         if self._progress.pending or not states:
             return
         for table, history in snapshots.histories(self._client, list(states)).items():
-            wanted = states[table]["snapshot"]
+            wanted = states[table].snapshot
             if history.same_rows(wanted):
-                states[table]["snapshot"] = history.head
-            elif wanted in history.snapshots:
+                states[table].snapshot = history.head
+            elif wanted and wanted in history.snapshots:
                 self._session.lease.check()
                 snapshots.roll_back(self._client, table, wanted)
             else:

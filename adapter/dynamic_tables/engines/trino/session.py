@@ -9,19 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from dynamic_tables.catalog import registrations
 from dynamic_tables.catalog.catalog import Catalog, Edits
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
-from dynamic_tables.engines.base import INTERNAL_SCHEMA, Session
-from dynamic_tables.engines.trino import types, upkeep
+from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
+from dynamic_tables.engines.trino import maintenance, types
+from dynamic_tables.engines.trino.catalog_store import TrinoCatalogStore
 from dynamic_tables.engines.trino.dialect import TrinoDialect
 from dynamic_tables.engines.trino.feed import SnapshotFeed
 from dynamic_tables.engines.trino.inspector import TrinoInspector
-from dynamic_tables.engines.trino.journal import Journal
-from dynamic_tables.engines.trino.keeper import TrinoKeeper, layout_of, properties
 from dynamic_tables.engines.trino.publication import Publication, states_of
 from dynamic_tables.engines.trino.ranges import Ranges
+from dynamic_tables.engines.trino.table_store import TrinoTableStore, layout_of, properties
 from dynamic_tables.engines.trino.tables import Stored
 from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote, split_name
@@ -43,11 +42,10 @@ class TrinoSession(Session):
         self.inspector = TrinoInspector(self.client, engine.aggregates)
         self.ranges = Ranges(self.client)
         self.dialect = TrinoDialect(self)
-        self.journal = Journal(self)
+        self.catalog_store = TrinoCatalogStore(self)
         self.encodes = False
         """Whether the plan at hand has values that Iceberg cannot store as they are."""
         self.reads_large_tables = False
-        self._refused_keys = engine.refused_keys
         self._token = f"{int(self.now)}_{uuid.uuid4().hex[:6]}"
         self._scratch: dict[str, str] = {}
         """The table behind each relation."""
@@ -109,8 +107,8 @@ class TrinoSession(Session):
                 if name.startswith(("scratch_", "files_", "lock_")) or _is_abandoned(name):
                     self._drop(name)
             for table in self._untidy:
-                upkeep.compact(self, table)
-            self.journal.tidy()
+                maintenance.compact(self, table)
+            self.catalog_store.tidy()
 
     def close(self) -> None:
         if not self.is_writing and self._scratch:
@@ -118,7 +116,7 @@ class TrinoSession(Session):
                 for name in self.internal_tables().intersection(self._scratch.values()):
                     self._drop(name)
 
-    def undo(self) -> bool:
+    def roll_back(self) -> bool:
         """The next attempt at the table begins by recovering it."""
         return False
 
@@ -127,7 +125,7 @@ class TrinoSession(Session):
         progress = record.progress
         self.publication = publication = Publication(self, record)
         publication.recover()
-        if self.keeper(record).needs_layout:
+        if self.table_store(record).needs_layout:
             progress.pending = progress.pending or "its partitions or its sort order changed"
         recovered = copy.deepcopy(progress)
         self.encodes = bool(record.plan and types.needs_encoding(record.plan))
@@ -140,12 +138,12 @@ class TrinoSession(Session):
         finally:
             self.encodes = self.reads_large_tables = False
         self._feed.settle(record)
-        progress.storage["writes"] = progress.storage.get("writes", 0) + publication.has_written
-        if progress.storage["writes"] >= self.tuning.writes_between_upkeep:
-            progress.storage["writes"] = 0
+        progress.storage.writes_since_maintenance += publication.has_written
+        if progress.storage.writes_since_maintenance >= self.tuning.writes_between_upkeep:
+            progress.storage.writes_since_maintenance = 0
             self._untidy += [record.name, *(state.name for state in states_of(self, record))]
         if publication.has_overwritten:  # A rebuild leaves no intent, and is too dear to repeat.
-            self.journal.save(Edits(entries=[record], progress=[record]))
+            self.catalog_store.save(Edits(entries=[record], progress=[record]))
 
     @contextmanager
     def using(self, definition: Definition) -> Iterator[None]:
@@ -153,17 +151,16 @@ class TrinoSession(Session):
         with self.client.using(definition.settings.get("schema"), zone | (definition.config.refresh_settings or {})):
             yield
 
-    def catalog(self) -> Catalog:
-        self._catalog = Catalog(self.journal, self.database)
-        registrations.adopt(self, self._catalog, self._refused_keys)
+    def load_catalog(self) -> Catalog:
+        self._catalog = Catalog(self.catalog_store, self.database)
         return self._catalog
 
     def feed(self, catalog: Catalog) -> SnapshotFeed:
         self._feed = SnapshotFeed(self, catalog)
         return self._feed
 
-    def keeper(self, record: Record) -> TrinoKeeper:
-        return TrinoKeeper(self, record)
+    def table_store(self, record: Record) -> TrinoTableStore:
+        return TrinoTableStore(self, record)
 
     def is_untouched(self, name: TableName) -> bool:
         """Recovery has compared its snapshot already."""
@@ -180,7 +177,7 @@ class TrinoSession(Session):
             self.drop_table(name)
         layout = properties(config, dict(self.inspector.describe(query))) if any(layout_of(config)) else ""
         rows = self.publication.overwrite(f"CREATE OR REPLACE TABLE {name.sql}{comment}{layout} AS\n{query}")
-        record.progress.storage["layout"] = layout_of(config)
+        record.progress.storage.layout = layout_of(config)
         self.inspector.forget(name)
         for column, _ in self.inspector.columns(name) or () if column_comments else ():
             if column in column_comments:
@@ -199,7 +196,7 @@ class TrinoSession(Session):
             self._drop(name)
         for record in self._catalog.tables.values():
             if f"state_{record.id}_" == prefix:
-                record.progress.storage.pop("states", None)
+                record.progress.storage.state_tables = {}
 
     def _comments(self, name: TableName) -> tuple[str, dict[str, str]]:
         """Replacing a table would lose what dbt's persist_docs wrote."""

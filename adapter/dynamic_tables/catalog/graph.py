@@ -1,0 +1,87 @@
+"""The dynamic tables and their edges, as the catalog had them at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.durations import Duration
+from dynamic_tables.names import TableName
+
+Edges = Mapping[TableName, Iterable[TableName]]
+
+
+class Graph:
+    def __init__(
+        self,
+        records: Iterable[Record] = (),
+        sources: Mapping[tuple[str, str], Tracking] | None = None,
+        state_bytes: Mapping[TableName, int] | None = None,
+    ) -> None:
+        by_name = {record.name: record for record in sorted(records, key=lambda record: record.name.key)}
+        self.parents = {name: [each for each in record.inputs if each in by_name] for name, record in by_name.items()}
+        self.records = {name: by_name[name] for name in _parents_first(self.parents)}
+        """Parents first."""
+        self.children = reversed_edges(self.parents)
+        self.sources = sources or {}
+        """By database and id."""
+        self.state_bytes = state_bytes or {}
+        self.isolated = frozenset(
+            name for name, record in by_name.items() if record.definition.config.computing_resource == "isolated"
+        )
+
+    def in_order(self, names: Collection[TableName]) -> list[TableName]:
+        return [name for name in self.records if name in names]
+
+    def own_lag(self, name: TableName) -> float | None:
+        lag = self.records[name].definition.config.target_lag
+        return lag.seconds if isinstance(lag, Duration) else None
+
+    def is_upstream(self, name: TableName) -> bool:
+        return self.records[name].definition.config.target_lag == "upstream"
+
+    def allowed_lags(self) -> dict[TableName, float | None]:
+        """A table's own lag. Without one: its slowest parent's if it is `upstream`, else its strictest dependent's."""
+        allowed = {name: self.own_lag(name) for name in self.records}
+        needed = dict(allowed)
+        for name in reversed(self.records):
+            needed[name] = min(filter(None, [needed[name], *map(needed.get, self.children[name])]), default=None)
+        for name in self.records:
+            if self.is_upstream(name):
+                allowed[name] = max(filter(None, map(allowed.get, self.parents[name])), default=None)
+            allowed[name] = allowed[name] or needed[name]
+        return allowed
+
+
+def reachable(
+    start: Iterable[TableName], edges: Edges, avoiding: Collection[TableName] = (), depth: float = float("inf")
+) -> set[TableName]:
+    """`start`, and all that the edges lead to from it."""
+    reached = set(start)
+    frontier = set(reached)
+    while frontier and depth > 0:
+        frontier = {end for name in frontier for end in edges.get(name, ()) if end not in avoiding} - reached
+        reached |= frontier
+        depth -= 1
+    return reached
+
+
+def reversed_edges(edges: Edges) -> dict[TableName, list[TableName]]:
+    starts: dict[TableName, list[TableName]] = {name: [] for name in edges}
+    for name, ends in edges.items():
+        for end in ends:
+            starts.setdefault(end, []).append(name)
+    return starts
+
+
+def _parents_first(parents: Edges) -> list[TableName]:
+    """An edited view can close a cycle. A refresh reports that, and all else must go on working."""
+    edges = {name: list(above) for name, above in parents.items()}
+    while True:
+        try:
+            return list(TopologicalSorter(edges).static_order())
+        except CycleError as error:
+            parent, child, *_ = error.args[1]
+            edges[child].remove(parent)

@@ -1,0 +1,33 @@
+"""Turns signed rows, or two versions of some rows, into a change without the rows that cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from dynamic_tables.rules.changes import SIGN, SourceDelta, SourceRows
+from dynamic_tables.rules.script import Script, select
+from dynamic_tables.syntax.expressions import Column
+
+Layout = Mapping[str, Column]
+"""For each of a source's columns, the column that holds it in our own tables."""
+
+
+def layout_of(columns: list[list[str]]) -> Layout:
+    return {name: Column(f"c{place}", type_) for place, (name, type_) in enumerate(columns)}
+
+
+def rows_in(relation: str, layout: Layout) -> SourceRows:
+    return SourceRows(relation, {name: column.name for name, column in layout.items()})
+
+
+def netted(script: Script, signed: str, layout: Layout) -> SourceDelta | None:
+    table = script.table("captured", script.executor.dialect.net(signed, tuple(layout.values()), collated=True))
+    if not table.rows:
+        return None
+    ((deletes,),) = script.executor.fetch(select(["count(*)"], table.name, f"{SIGN} < 0"))
+    return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=not deletes, is_net=True)
+
+
+def compared(script: Script, new: str, old: str, layout: Layout) -> SourceDelta | None:
+    differing = script.executor.dialect.difference(script, new, old, tuple(layout.values()), float("inf"))
+    return netted(script, differing, layout) if differing else None

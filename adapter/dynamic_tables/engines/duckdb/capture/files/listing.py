@@ -1,0 +1,53 @@
+"""Lists the files behind a reader, each with a stamp that changes when the file does."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from dynamic_tables.engines.duckdb.capture.files.reader import FileReader, text_list
+from dynamic_tables.engines.session import Session
+
+_CLOCK_TICK = 0.01
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    stamp: str
+
+
+def list_files(session: Session, reader: FileReader) -> list[File]:
+    """In the reader's order. A file that two patterns match is listed twice, as it is read twice."""
+    given = session.inspector.value(f"SELECT {reader.patterns}")
+    patterns = [
+        os.path.join(pattern, "**", f"*.{reader.format}") if os.path.isdir(pattern) else pattern
+        for pattern in ([given] if isinstance(given, str) else given)
+    ]
+    is_remote = any("://" in pattern for pattern in patterns)
+    files = _remote_files(session, patterns) if is_remote else _local_files(session, patterns)
+    copies = Counter(file.path for file in files)
+    if len(copies) == len(files):
+        return files
+    return [file._replace(stamp=f"{file.stamp} x{copies[file.path]}") for file in files]
+
+
+def _remote_files(session: Session, patterns: list[str]) -> list[File]:
+    found = session.fetch(f"SELECT filename, size, epoch_us(last_modified) FROM read_blob({text_list(patterns)})")
+    return [File(path, size, f"{size} {modified}") for path, size, modified in found]
+
+
+def _local_files(session: Session, patterns: list[str]) -> list[File]:
+    files, newest = [], 0.0
+    for (path,) in session.fetch(f"SELECT file FROM glob({text_list(patterns)})"):
+        with suppress(FileNotFoundError):
+            status = os.stat(os.path.expanduser(path) if path[0] == "~" else path)
+            # A copy can keep the size and the time of the file that it replaces, but not its ctime.
+            files.append(File(path, status.st_size, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"))
+            newest = max(newest, status.st_ctime)
+    # A second write within one tick of the file system's clock would leave the stamp as it is, so read after it.
+    time.sleep(max(0.0, min(_CLOCK_TICK, newest + _CLOCK_TICK - time.time())))
+    return files

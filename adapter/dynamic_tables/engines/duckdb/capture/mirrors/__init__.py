@@ -1,0 +1,1 @@
+"""Sources whose rows live elsewhere, and are copied into a table: Delta Lake, Iceberg and Paimon."""

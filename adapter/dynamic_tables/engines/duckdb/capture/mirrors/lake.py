@@ -1,0 +1,196 @@
+"""The mirror of a lake table.
+
+Between two versions, the change is the rows of the parts that came, less those of the parts that went. If the old
+parts have expired, the latest version is loaded whole and compared with what the mirror held.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from dynamic_tables.catalog.codec import MIRROR_STATE
+from dynamic_tables.catalog.tracking import MirrorState, Tracking
+from dynamic_tables.engines.duckdb.capture.comparison import Layout, compared, layout_of, rows_in
+from dynamic_tables.engines.duckdb.capture.mirrors.access import (
+    options_variable,
+    refuse_secrets,
+    storage_options,
+    without_secrets,
+)
+from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
+from dynamic_tables.engines.duckdb.capture.mirrors.version import LakeVersion, latest_version
+from dynamic_tables.engines.feed import Change, Unknown
+from dynamic_tables.errors import ConfigError, Drift, Interrupted
+from dynamic_tables.names import TableName, digest, literal, quote
+from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta
+from dynamic_tables.rules.script import Script, select
+from dynamic_tables.syntax.expressions import listed
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_OWNED = "A copy of a lake table, kept by dbt-dynamic-tables."
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_ARROW = "_dynamic_tables_lake_rows"
+
+
+class LakeSource(MirroredSource):
+    def __init__(self, session: DuckDBSession, table: TableName, tracking: Tracking) -> None:
+        super().__init__(session, table, tracking)
+        self._script = Script(session)
+        self._format, self._location = str(tracking.config.format), str(tracking.config.location)
+        self._state_table = session.internal(f"{state_prefix(tracking)}state")
+        self._state = MirrorState()
+
+    def check_config(self) -> None:
+        refuse_secrets(str(self.table), self._format, self._location)
+
+    def create_state(self) -> None:
+        self.session.execute(f"CREATE TABLE IF NOT EXISTS {self._state_table} (state VARCHAR, parts VARCHAR[])")
+
+    def sync(self, reload: bool) -> Change:
+        stored = self.session.fetch(f"SELECT state FROM {self._state_table}")
+        self._state = MIRROR_STATE.loads(stored[0][0]) if stored else MirrorState()
+        is_intact = self._is_intact()
+        with self._errors_explained() as options:
+            location = (
+                self._location if "://" in self._location else os.path.abspath(os.path.expanduser(self._location))
+            )
+            version = latest_version(self._format, location, options)
+            if not is_intact:
+                return self._repair(version)
+            if reload or self._state.schema_digest != digest(version.schema_id()):
+                return self._reload(version)
+            change = None if self._state.version == version.id else self._advance(version)
+        # A captured column may have gone in an earlier sync, which no consumer has followed yet.
+        return change if self._has(self.tracking.columns) else Unknown(f"the columns of {self.table} changed")
+
+    def _is_intact(self) -> bool:
+        found = self.session.inspector.find(self.table.key)
+        has_same_columns = found and found.fingerprint == self._state.fingerprint
+        if has_same_columns and self._count() == self._state.rows:
+            return True
+        if found and not self._is_ours(found.name):
+            raise ConfigError(
+                f"{self.table} is to hold the rows of a {self._format} table, but a table or view of that name "
+                "exists already. Drop it, or give the source another name."
+            )
+        return False
+
+    def _count(self) -> int:
+        return self.session.inspector.value(f"SELECT count(*) FROM {self.table.sql}")
+
+    def _is_ours(self, name: TableName) -> bool:
+        parts = listed(map(literal, (name.database, name.schema, name.name, _OWNED)))
+        columns = "database_name, schema_name, table_name, comment"
+        return bool(self.session.fetch(f"SELECT 1 FROM duckdb_tables() WHERE ({columns}) = ({parts})"))
+
+    def _advance(self, version: LakeVersion) -> Change:
+        known = set(self.session.inspector.value(f"SELECT parts FROM {self._state_table}"))
+        appended = version.appended_since(self._state.version)
+        parts = version.parts() if appended is None else dict.fromkeys(known) | appended
+        came, went = [part for key, part in parts.items() if key not in known], known - parts.keys()
+        old_rows = self._old_rows(version, went) if 0 < len(went) < len(known) else None
+        if went and old_rows is None:
+            return self._reload(version)
+        layout = layout_of(self._state.columns)
+        new = self._stored("new parts", version.read(came), layout)
+        change = new if new.count else None
+        if went:
+            old = self._stored("old parts", old_rows, layout)
+            change = compared(self._script, new.rows.relation, old.rows.relation, layout)
+        if change:
+            delta = Delta(change.rows.relation, change.inserts_only, change.count)
+            try:
+                inserted, deleted = self.session.dialect.apply(self._script, self.table.sql, layout, delta, False)
+            except Drift:
+                return self._repair(version)
+            self._state.rows += inserted - deleted
+        self._save(version, parts)
+        return change
+
+    def _old_rows(self, version: LakeVersion, keys: set[str]) -> Any:
+        """None if they have expired. They are read here, since a failure within DuckDB would end the round."""
+        try:
+            parts = (earlier := version.earlier(self._state.version)).parts()
+            return earlier.read([parts[key] for key in keys]).read_all()
+        except Exception:  # Each library, and each store under it, has its own error for a missing file.
+            return None
+
+    def _stored(self, hint: str, arrow: Any, layout: Layout) -> SourceDelta:
+        with self._registered(arrow):
+            renamed = f"{_ARROW} AS part({listed(layout.values())})"
+            table = self._script.table(hint, select(["*", f"1 AS {SIGN}"], renamed))
+        return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=True)
+
+    def _reload(self, version: LakeVersion) -> Change:
+        captured, layout = self.tracking.columns, layout_of(self.tracking.columns)
+        query = select([f"{quote(name)} AS {column}" for name, column in layout.items()], self.table.sql)
+        is_comparable = self.tracking.method and self._has(captured)
+        before = self._script.table("mirror before", query).name if is_comparable else None
+        self._load(version)
+        if not before or not self._has(captured):
+            return Unknown(f"the columns of {self.table} changed")
+        return compared(self._script, self._script.view("mirror after", query), before, layout)
+
+    def _has(self, columns: list[list[str]]) -> bool:
+        return all(column in self._state.columns for column in columns)
+
+    def _repair(self, version: LakeVersion) -> Unknown:
+        self._load(version)
+        return Unknown(f"something else changed the copy of {self.table}, so it was loaded again")
+
+    def _load(self, version: LakeVersion) -> None:
+        session, table, parts = self.session, self.table, version.parts()
+        session.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(table.database)}.{quote(table.schema)}")
+        with self._registered(version.read(list(parts.values()))):
+            rows = session.execute(f"CREATE OR REPLACE TABLE {table.sql} AS FROM {_ARROW}")
+        session.execute(f"COMMENT ON TABLE {table.sql} IS {literal(_OWNED)}")
+        session.inspector.forget()
+        found = session.inspector.find(table.key)
+        columns = [list(column) for column in session.inspector.describe(table.sql)]
+        self._state = MirrorState(rows, found.fingerprint if found else None, digest(version.schema_id()), columns)
+        self._save(version, parts)
+
+    def _save(self, version: LakeVersion, parts: dict[str, Any]) -> None:
+        state = MIRROR_STATE.dumps(replace(self._state, version=version.id))
+        self.session.execute(
+            f"DELETE FROM {self._state_table}; INSERT INTO {self._state_table} VALUES (?, ?)", [state, list(parts)]
+        )
+
+    @contextmanager
+    def _registered(self, arrow: Any) -> Iterator[None]:
+        self.session.connection.register(_ARROW, arrow)
+        yield
+        self.session.connection.unregister(_ARROW)
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[dict[str, str]]:
+        options = storage_options(self._format)
+        try:
+            yield options
+        except (ConfigError, Interrupted):
+            raise
+        except ModuleNotFoundError as error:
+            message = (
+                f"the {self._format} table {self.table} needs the package {error.name}. "
+                f"Run pip install 'dbt-dynamic-tables[{self._format}]'."
+            )
+        except Exception as error:
+            cause = (
+                without_secrets(" ".join(_COLOUR.sub("", str(error)).split()), options)[:500].rstrip(".")
+                or type(error).__name__
+            )
+            message = (
+                f"the {self._format} table {self.table} could not be read from {self._location} ({cause}). "
+                f"Check its location, and the storage options in {options_variable(self._format)}."
+            )
+        else:
+            return
+        # Raised out here, so that no traceback carries the original text.
+        raise ConfigError(message) from None

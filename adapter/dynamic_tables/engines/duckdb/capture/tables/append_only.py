@@ -1,0 +1,49 @@
+"""Capture for a table that is only ever inserted into: the rows past a high-water mark are the change.
+
+The row count, and a checksum of the first and last rows below the mark, show deletes and reloads without a scan.
+"""
+
+from __future__ import annotations
+
+from dynamic_tables.catalog.tracking import AppendOnlyMemo
+from dynamic_tables.engines.duckdb.capture.capture import Capture
+from dynamic_tables.engines.feed import Change, Unknown
+from dynamic_tables.rules.changes import SIGN, SourceDelta
+from dynamic_tables.rules.script import select
+
+_EDGE_ROWS = 1024
+
+
+class AppendOnlyCapture(Capture[AppendOnlyMemo]):
+    memo_type = AppendOnlyMemo
+    follows_database = True
+
+    def start(self) -> None:
+        rows = self.with_row_ids()
+        ((self.tracking.rows, mark),) = self.session.fetch(f"SELECT count(*), coalesce(max(_row_id), -1) FROM {rows}")
+        self._move_mark(rows, mark)
+
+    def poll(self) -> Change:
+        tracking, rows = self.tracking, self.with_row_ids()
+        mark = self.memo.mark
+        new = self.script.table("appended", select(["*", f"1 AS {SIGN}"], rows, f"_row_id > {mark}"))
+        ((count, edges, new_mark),) = self.session.fetch(
+            f"SELECT (SELECT count(*) FROM {self.relation}), {self._edges(rows, mark)}, max(_row_id) FROM {new.name}"
+        )
+        if count != tracking.rows + new.rows or edges != self.memo.edges_checksum:
+            self.start()
+            return Unknown(f"{self.source} is append_only, but its earlier rows were changed, deleted or moved")
+        if not new.rows:
+            return None
+        tracking.rows = count
+        self._move_mark(rows, new_mark)
+        return SourceDelta(self.stored(new.name), new.rows, inserts_only=True)
+
+    def _move_mark(self, rows: str, mark: int) -> None:
+        self.memo.mark = mark
+        self.memo.edges_checksum = self.session.inspector.value(f"SELECT {self._edges(rows, mark)}")
+
+    def _edges(self, rows: str, mark: int) -> str:
+        ranges = [(0, min(mark, _EDGE_ROWS)), (mark - _EDGE_ROWS, mark)]
+        checksum = self.checksum(self.stored(rows))
+        return " + ".join(f"({select([checksum], rows, f'_row_id BETWEEN {low} AND {high}')})" for low, high in ranges)

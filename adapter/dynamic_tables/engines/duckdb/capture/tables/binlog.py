@@ -1,0 +1,148 @@
+"""Capture by triggers: writers log their own changes, so the cost follows the change and not the table.
+
+A round drains the log's visible rows. No position serves as a cursor, so a transaction may commit however late.
+
+The log can be wrong in two ways. A transaction that began before the triggers existed does not fire them, and
+UPDATE ... FROM logs a row once for each of its matches. Where either may have happened, and only there, the table is
+scanned and compared with a running checksum.
+"""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
+
+from dynamic_tables.catalog.tracking import BinlogMemo, Tracking
+from dynamic_tables.engines.duckdb.capture.capture import Capture
+from dynamic_tables.engines.duckdb.capture.tables.triggers import Triggers
+from dynamic_tables.engines.feed import Change, Unknown
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
+from dynamic_tables.errors import EngineError
+from dynamic_tables.names import quote
+from dynamic_tables.rules.changes import SIGN, SourceDelta
+from dynamic_tables.rules.script import select
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_NETTED_ROWS = 5000
+_UNDO_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'TRANSACTION'"
+
+
+class BinlogCapture(Capture[BinlogMemo]):
+    memo_type = BinlogMemo
+    follows_database = True
+    _drained: str | None = None
+
+    def start(self) -> None:
+        assert self.source.table
+        memo = self.memo
+        # An open transaction may still write to the earlier log, and would fail if that were dropped now.
+        memo.generation += 1
+        extra = [f"1 AS {SIGN}", "CAST(NULL AS UBIGINT) AS _updated_row", "now() AS _logged_at"]
+        self.session.execute(f"CREATE TABLE {self._log} AS {select([*self.items, *extra], self.relation, 'FALSE')}")
+        Triggers(self.session, self.tracking.id).create(self.source.table, self.items, self._log_for_writers())
+        self.tracking.rows, memo.checksum = self.session.fetch(self._source_totals())[0]
+        self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('doubts')} AS SELECT TRUE AS older_transactions")
+        memo.on_probation = True
+        self.session.after_commit.append(self._end_probation)
+
+    def poll(self) -> Change:
+        if not Triggers(self.session, self.tracking.id).are_intact():
+            self.start()
+            return Unknown(f"the triggers on {self.source} were lost, as when a table is replaced")
+        self.trim(self.session, self.tracking)
+        tracking = self.tracking
+        totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
+        totals += ["count(_updated_row) > count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
+        ((logged, growth, checksum, has_repeats, rows),) = self.session.fetch(select(totals, self._log))
+        change = self._logged_change(logged, growth) if growth or checksum else None
+        self._drained = self._log if logged else None
+        tracking.rows += growth
+        self.memo.checksum += checksum
+        if ttl := self.memo.expired_ttl:
+            self.memo.expired_ttl = None
+            return self._start_over(f"the log of {self.source} expired: it fell more than binlog_ttl ({ttl}) behind")
+        is_in_doubt = self._is_on_probation() or has_repeats
+        if rows != tracking.rows or (is_in_doubt and not self._adds_up()):
+            cause = "an UPDATE matched a row twice" if has_repeats else "a write did not fire its triggers"
+            return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
+        return change
+
+    def finish(self) -> None:
+        if self._drained:
+            self.session.execute(f"DELETE FROM {self._drained}")
+
+    @classmethod
+    def trim(cls, session: DuckDBSession, tracking: Tracking) -> None:
+        if ttl := tracking.config.binlog_ttl:
+            expired = f"epoch(_logged_at) < {time.time() - ttl.seconds}"
+            if session.execute(f"DELETE FROM {session.internal(_log_name(tracking))} WHERE {expired}"):
+                cast(BinlogMemo, tracking.memo).expired_ttl = str(ttl)
+
+    @classmethod
+    def stop(cls, session: DuckDBSession, tracking: Tracking) -> None:
+        Triggers(session, tracking.id).drop()
+
+    @property
+    def _log(self) -> str:
+        return self.session.internal(_log_name(self.tracking))
+
+    def _log_for_writers(self) -> str:
+        """A writer resolves this name by its own search path. Without the database's, the file can be renamed."""
+        paths = [consumer.definition.settings.get("search_path", []) for consumer in self.consumers]
+        is_default_database = all(any(not database for database, _ in path) for path in paths)
+        return f"{INTERNAL_SCHEMA}.{quote(_log_name(self.tracking))}" if is_default_database else self._log
+
+    def _logged_change(self, logged: int, growth: int) -> SourceDelta | None:
+        # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.
+        if abs(growth) < logged <= _NETTED_ROWS:
+            return self.netted(self._log)
+        return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
+
+    def _adds_up(self) -> bool:
+        return self.session.fetch(self._source_totals()) == [(self.tracking.rows, self.memo.checksum)]
+
+    def _start_over(self, reason: str) -> Unknown:
+        self.tracking.rows, self.memo.checksum = self.session.fetch(self._source_totals())[0]
+        return Unknown(reason)
+
+    def _source_totals(self) -> str:
+        return select(["count(*)", self.checksum(self.current())], self.relation)
+
+    def _is_on_probation(self) -> bool:
+        """Whether a transaction from before the triggers may have written since the last round."""
+        memo = self.memo
+        if memo.on_probation and not self.session.fetch(f"FROM {self.internal('doubts')} LIMIT 1"):
+            memo.on_probation = False
+            for generation in range(1, memo.generation):
+                self.session.execute(f"DROP TABLE IF EXISTS {self.internal(f'binlog_{generation}')}")
+        if memo.on_probation:
+            self.session.after_commit.append(self._end_probation)
+        return memo.on_probation
+
+    def _end_probation(self) -> None:
+        """Runs after the round has committed. If it fails, the next round scans the table and tries again."""
+        if not self.memo.on_probation:
+            return
+        logged = select([self.checksum(self.stored(self._log), SIGN)], self._log)
+        actual = select([self.checksum(self.current())], self.relation)
+        with suppress(EngineError):
+            if self._older_transactions_ended():
+                adds_up = f"({actual}) - ({logged}) = {self.memo.checksum}"
+                self.session.execute(f"DELETE FROM {self.internal('doubts')} WHERE {adds_up}")
+
+    def _older_transactions_ended(self) -> bool:
+        """DuckDB lists no open transactions, but it keeps the undo buffer of DDL while an older one is open."""
+        before = self.session.inspector.value(_UNDO_BYTES)
+        self.session.execute(f"COMMENT ON TABLE {self.internal('doubts')} IS 'Empty once the binlog is trusted.'")
+        for _ in range(10):
+            if self.session.inspector.value(_UNDO_BYTES) <= before:
+                return True
+            time.sleep(0.002)
+        return False
+
+
+def _log_name(tracking: Tracking) -> str:
+    return f"source_{tracking.id}_capture_binlog_{cast(BinlogMemo, tracking.memo).generation}"

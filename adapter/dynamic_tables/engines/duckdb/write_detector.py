@@ -1,0 +1,91 @@
+"""Knows when nobody else has written to a database, so that no table needs a scan and an idle runner stays out.
+
+Every commit changes the file or its WAL. Our own commit does too, and would hide another that lands beside it,
+so the files are remembered only where nobody else can commit while we do. A database attached with
+`RECOVERY_MODE no_wal_writes` is the exception, and DuckDB does not list that option: our own commits show it.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dynamic_tables.engines.database import WriteDetector
+from dynamic_tables.names import TableName, fold
+
+Signature = tuple[object, ...]
+_WAL = 1
+
+
+class FileWriteDetector(WriteDetector):
+    def __init__(self, is_only_writer: bool = False) -> None:
+        """`is_only_writer`: no other thread of this process writes to the databases."""
+        self._is_only_writer = is_only_writer
+        self.files: dict[str, WatchedFile] = {}
+        """Of the databases that rounds have run in."""
+        self._attached: Mapping[str, str] = {}
+        self._as_left: dict[str, Signature | None] = {}
+
+    def file_of(self, database: str) -> WatchedFile:
+        return self.files.setdefault(database, WatchedFile(self._is_only_writer))
+
+    def opened(self, attached: Mapping[str, str]) -> None:
+        """`attached` has the path of each DuckDB file behind the connection, by the folded name of its database."""
+        self.outside_writes += not self.is_unwritten()
+        self._attached, self._as_left = attached, {}
+
+    def closing(self) -> None:
+        """While the files are still ours, so that no commit of another process can hide in them."""
+        self._as_left = {path: file_signature(path) for path in self._attached.values()}
+
+    def is_unwritten(self) -> bool:
+        return bool(self._as_left) and all(
+            left and left == file_signature(path) for path, left in self._as_left.items()
+        )
+
+    def watches(self, database: str) -> bool:
+        return fold(database) in self._attached
+
+
+@dataclass
+class WatchedFile:
+    """Which of a database's tables are as the last round saw them."""
+
+    is_only_writer: bool
+    _tables: set[TableName] = field(default_factory=set)
+    _signature: Signature | None = None
+    _was_alone: bool = False
+    _at_begin: Signature | None = None
+    _commits_show: bool = False
+
+    def begin(self, path: str | None) -> set[TableName]:
+        """The tables that are as we last saw them. They are forgotten until `remember`."""
+        self._at_begin = file_signature(path)
+        untouched = self._tables if self._signature and self._signature == self._at_begin else set()
+        self._tables, self._signature, self._was_alone = set(), None, self._is_alone()
+        return untouched
+
+    def committed(self, path: str | None) -> None:
+        """A commit that reached only the main file, as a checkpoint does, proves nothing either way."""
+        before, now = self._at_begin, file_signature(path)
+        if not before or not now or now == before:
+            self._commits_show = False
+        elif now[_WAL] and now[_WAL] != before[_WAL]:
+            self._commits_show = True
+
+    def remember(self, path: str | None, tables: set[TableName]) -> None:
+        if self._commits_show and self._was_alone and self._is_alone():
+            self._tables, self._signature = tables, file_signature(path)
+
+    def _is_alone(self) -> bool:
+        return self.is_only_writer or threading.active_count() == 1
+
+
+def file_signature(path: str | None) -> Signature | None:
+    """Taken without opening the file: closing any descriptor of it would release the process's lock."""
+    if not path or not os.path.exists(path):
+        return None
+    files = (os.stat(name) if os.path.exists(name) else None for name in (path, f"{path}.wal"))
+    return tuple(file and (file.st_ino, file.st_size, file.st_mtime_ns) for file in files)

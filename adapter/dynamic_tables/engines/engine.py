@@ -1,0 +1,48 @@
+"""The seam between the refresh logic and a database: what outlasts a round."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any
+
+from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.session import Session
+from dynamic_tables.names import TableName
+
+
+class Engine(ABC):
+    ignored_keys: frozenset[str] = frozenset()
+    """Config keys that mean nothing here, and get a note."""
+    refused_keys: frozenset[str] = frozenset()
+    """Config keys whose promise cannot be kept here."""
+
+    @abstractmethod
+    def session(self, database: str) -> AbstractContextManager[Session]:
+        """What was not committed when it ends is rolled back."""
+
+    @abstractmethod
+    def lock(self, database: str) -> AbstractContextManager[object]:
+        """Held by whoever changes the dynamic tables of that database."""
+
+    @abstractmethod
+    def databases(self) -> list[str]:
+        """Those that hold dynamic tables."""
+
+    @abstractmethod
+    def qualify(self, parts: tuple[str, ...]) -> TableName:
+        """Completes a name as the user's connection would."""
+
+    @abstractmethod
+    def settings(self, database: str) -> dict[str, Any]:
+        """The settings of the user's connection that change results, as JSON."""
+
+    def follows_database(self, tracking: Tracking) -> bool:
+        """Whether only a write to its own database can change a source."""
+        return False
+
+    def check_query(self, sql: str) -> None:  # noqa: B027
+        """Raises EngineError unless the text is one query, and so stays within the brackets that we put around it."""
+
+    def cancel(self) -> None:  # noqa: B027
+        """Interrupts the statements that are running, from another thread."""

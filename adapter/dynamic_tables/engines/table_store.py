@@ -1,0 +1,52 @@
+"""The physical form of one dynamic table."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dynamic_tables.catalog.records import Record
+    from dynamic_tables.engines.session import Session
+
+
+class TableStore(ABC):
+    """An engine says how the table is overwritten. One with tiers or indexes also extends the rest."""
+
+    def __init__(self, session: Session, record: Record) -> None:
+        self.session = session
+        self.record = record
+
+    @property
+    def table(self) -> str:
+        """Where changes are written."""
+        return self.record.name.sql
+
+    @property
+    def needs_layout(self) -> bool:
+        """Whether `maintain` has a change of config to carry out."""
+        return False
+
+    @abstractmethod
+    def overwrite(self, query: str, order: Sequence[str], keep_definition: bool) -> int:
+        """Replaces the table's rows at once, creating it if need be, and returns their number."""
+
+    def count_rows(self) -> int:
+        return self.session.fetch(f"SELECT count(*) FROM {self.table}")[0][0]
+
+    def rows_as_found(self) -> int:
+        """The same count, before the round has written to the table."""
+        return self.count_rows()
+
+    def missing_files(self) -> list[str]:
+        return []
+
+    def make_writable(self, condition: str) -> None:  # noqa: B027
+        """Makes sure that the rows which match are in `table`, as they are about to be deleted."""
+
+    def maintain(self, order: Sequence[str], deleted: int | None, shrank: bool) -> None:  # noqa: B027
+        """After a refresh. `deleted` is None if it did no work; `shrank` if much state was dropped."""
+
+    def dismantle(self, keep_rows: bool) -> None:  # noqa: B027
+        """Before the table stops being a dynamic one."""

@@ -1,0 +1,82 @@
+"""Opens the catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.graph import Graph
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.feed import Feed
+from dynamic_tables.engines.session import Session
+from dynamic_tables.errors import naming
+from dynamic_tables.names import TableName
+from dynamic_tables.recursion import deep_recursion
+from dynamic_tables.refresh.adoption import adopt_registered_models
+
+
+class Transaction:
+    """A session that writes, with the catalog and the sources as of its snapshot. Its caller holds the lock."""
+
+    def __init__(self, engine: Engine, session: Session) -> None:
+        self.session = session
+        self.snapshot_time = session.begin()
+        self.catalog = _open_catalog(engine, session)
+        self.catalog.store.prepare()
+        self.feed: Feed = session.feed(self.catalog)
+
+    def commit(self) -> None:
+        self.feed.finish()
+        self.catalog.save()
+        self.session.commit()
+
+
+@contextmanager
+def reading(engine: Engine, database: str) -> Iterator[tuple[Session, Catalog]]:
+    with deep_recursion(), engine.session(database) as session:
+        session.begin_reading()
+        yield session, _open_catalog(engine, session)
+
+
+@contextmanager
+def reading_table(engine: Engine, name: TableName) -> Iterator[tuple[Session, Catalog, Record]]:
+    """Under the settings that the table pins, and without those that only its refreshes ask for."""
+    with reading(engine, name.database) as (session, catalog):
+        record = catalog.get(name)
+        config = replace(record.definition.config, refresh_settings=None)
+        pinned = replace(record.definition, config=config, settings=session.pinned(record.definition))
+        with session.using(pinned), naming(name):
+            yield session, catalog, record
+
+
+@contextmanager
+def writing(engine: Engine, database: str) -> Iterator[Transaction]:
+    with deep_recursion(), engine.lock(database), engine.session(database) as session:
+        transaction = Transaction(engine, session)
+        yield transaction
+        transaction.commit()
+
+
+def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
+    """Of every database. Sizes cost more than all the rest."""
+    records: list[Record] = []
+    sources: dict[tuple[str, str], Tracking] = {}
+    sizes: dict[TableName, int] = {}
+    for database in engine.databases():
+        with reading(engine, database) as (_, catalog):
+            records += catalog.tables.values()
+            sources |= {(database, source_id): tracking for source_id, tracking in catalog.sources.items()}
+            if with_sizes:
+                by_id = catalog.store.state_bytes()
+                sizes |= {name: by_id.get(record.id, 0) for name, record in catalog.tables.items()}
+    return Graph(records, sources, sizes)
+
+
+def _open_catalog(engine: Engine, session: Session) -> Catalog:
+    catalog = session.load_catalog()
+    adopt_registered_models(session, catalog, engine.refused_keys)
+    return catalog

@@ -1,0 +1,47 @@
+"""Lays the newest definitions that the dbt package registered over the catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.config import Config, parse_config, refuse_keys
+from dynamic_tables.definition import Definition, Origin
+from dynamic_tables.engines.registrations import Registration, latest, stamp
+from dynamic_tables.engines.session import Session
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName
+from dynamic_tables.refresh.definitions import register
+from dynamic_tables.syntax.statements import single_query
+
+
+def adopt_registered_models(session: Session, catalog: Catalog, refused_keys: Collection[str]) -> None:
+    for name, registered in latest(session).items():
+        record = catalog.tables.get(name)
+        adopted = record.progress.storage.registration if record else None
+        if adopted == stamp(registered):
+            continue
+        if not registered.get("released"):
+            _adopt(session, catalog, name, registered, refused_keys)
+        elif record and adopted:
+            del catalog.tables[name]
+            if session.is_writing:
+                session.drop_internal(f"state_{record.id}_")
+
+
+def _adopt(session: Session, catalog: Catalog, name: TableName, model: Registration, refused: Collection[str]) -> None:
+    origin = Origin(model["unique_id"], model["name"], tuple(model["tags"]), tuple(model["refs"]))
+    definition, fault = Definition(model["sql"], Config(), model["settings"], origin), None
+    try:
+        config = parse_config(model["name"], model["config"])
+        refuse_keys(model["name"], config, refused)
+        definition = replace(definition, sql=single_query(model["name"], model["sql"]), config=config)
+    except ConfigError as error:  # Jinja checks less than we do, and one model must not stop the others.
+        fault = str(error)
+    progress = register(session, catalog, name, definition, may_replace=True).progress
+    if (progress.storage.registration or [None])[0] != model["build"]:
+        progress.pending = progress.pending or "dbt built the table again"
+    progress.storage.registration = stamp(model)
+    if fault:
+        progress.suspended, progress.failures, progress.last_error = True, 1, fault

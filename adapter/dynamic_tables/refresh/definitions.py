@@ -1,0 +1,75 @@
+"""Puts a definition into the catalog, or takes one out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.records import Entry, Record
+from dynamic_tables.definition import Definition
+from dynamic_tables.engines import registrations
+from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName
+from dynamic_tables.syntax.statements import same_tokens
+
+_LIMIT_STATE = {"immutable_where", "partition_active_time", "state_ttl"}
+_SHAPE_STATE = _LIMIT_STATE | {"partition_by", "partition_time_format"}
+
+
+def register(session: Session, catalog: Catalog, name: TableName, definition: Definition, may_replace: bool) -> Record:
+    record = catalog.tables.get(name)
+    if record:
+        _redefine(session, record, definition)
+    else:
+        record = catalog.tables[name] = _new_record(session, name, definition, may_replace)
+    if location := definition.config.cold_location:
+        # The runner may start in another directory.
+        record.progress.storage.wanted_cold_location = os.path.abspath(os.path.expanduser(location))
+    return record
+
+
+def _new_record(session: Session, name: TableName, definition: Definition, may_replace: bool) -> Record:
+    if name.key[1] == INTERNAL_SCHEMA:
+        raise ConfigError(f"{name}: the schema {INTERNAL_SCHEMA} holds internal tables. Choose another.")
+    if not may_replace and session.inspector.find(name.key):
+        raise ConfigError(f"{name} already exists, and is not a dynamic table. Drop it, or choose another name.")
+    return Record(name.identifier(session.database), Entry(name, definition))
+
+
+def _redefine(session: Session, record: Record, definition: Definition) -> None:
+    earlier, progress = record.definition, record.progress
+    cause = None
+    if not same_tokens(earlier.sql, definition.sql):
+        cause, progress.storage.thaws = "its SQL changed", True
+    elif session.pinned(earlier) != session.pinned(definition):
+        cause = "the settings that it pins, such as the time zone, changed"
+    elif earlier.columns_ddl != definition.columns_ddl:
+        cause = "its contract changed"
+    record.entry = replace(record.entry, definition=definition, plan_json=None if cause else record.entry.plan_json)
+    if keys := _SHAPE_STATE.intersection(earlier.config.differences(definition.config)):
+        shapes_state = any(getattr(d.config, key) for d in (earlier, definition) for key in _LIMIT_STATE)
+        cause = cause or (f"{', '.join(sorted(keys))} changed" if shapes_state else None)
+    progress.pending = progress.pending or cause
+    if progress.failures:
+        progress.suspended, progress.failures = False, 0
+
+
+def refuse_if_read(name: TableName, staying: Iterable[Record]) -> None:
+    if dependents := [str(other.name) for other in staying if name in other.inputs]:
+        raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
+
+
+def unregister(session: Session, catalog: Catalog, record: Record, drop: bool) -> None:
+    """Removes a table's state and record, and with `drop` the table too."""
+    name = record.name
+    if drop:
+        refuse_if_read(name, catalog.tables.values())
+    del catalog.tables[name]
+    session.drop_internal(f"state_{record.id}_")
+    if drop:
+        session.drop_table(name)
+    session.table_store(record).dismantle(keep_rows=not drop)
+    registrations.forget(session, record)

@@ -1,0 +1,93 @@
+"""One table's refresh: observe, decide, and carry the decision out."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from enum import Enum, auto
+
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.plan.plan import Plan
+from dynamic_tables.refresh.access import Transaction
+from dynamic_tables.refresh.compiled import compile_table
+from dynamic_tables.refresh.cost import CostModel
+from dynamic_tables.refresh.decide import Forced, Merge, NoChange, Rebuild, decide
+from dynamic_tables.refresh.observe import Observation, observe, table_facts
+from dynamic_tables.refresh.writer import TableWriter
+from dynamic_tables.refresh.written import Written
+from dynamic_tables.results import RefreshResult
+from dynamic_tables.rules.script import Script
+
+
+class Stage(Enum):
+    """What a refresh was doing when it failed, which says whether there is a plainer way to try."""
+
+    MERGING = auto()
+    REBUILDING_BY_PLAN = auto()
+    OTHER = auto()
+
+
+class TableRefresh:
+    def __init__(self, transaction: Transaction, record: Record, plan: Plan, thawed: str | None = None) -> None:
+        """`thawed` is a condition for the frozen rows that a rebuild computes again."""
+        self._transaction, self._record, self._plan = transaction, record, plan
+        self._session, self._feed, self._progress = transaction.session, transaction.feed, record.progress
+        compiled = compile_table(self._session, self._feed, record, plan, Script(self._session))
+        self._program, self._writer = compiled.program, TableWriter(self._session, record, compiled, thawed)
+        self._costs = CostModel(record.progress.costs)
+        self.stage = Stage.OTHER
+
+    def run(self, forced: Forced | None, over_budget: str | None) -> RefreshResult:
+        facts = table_facts(self._transaction, self._record, self._plan, forced)
+        seen = observe(self._transaction, self._record, self._plan, replace(facts, over_budget=over_budget))
+        match decide(seen.facts):
+            case NoChange(reason):
+                result = self._result("no_change", reason)
+            case Merge() as merge:
+                result = self._merge(merge, seen)
+            case Rebuild() as rebuild:
+                result = self._rebuild(rebuild, seen)
+        self._progress.cursors, self._progress.clock = seen.cursors, seen.clock
+        self.stage = Stage.OTHER
+        self._writer.maintain(worked=result.action != "no_change")
+        return result
+
+    def create_empty(self) -> RefreshResult:
+        self._feed.publish(self._record, self._writer.create_empty().change)
+        return self._result("no_change", "initialize is on_schedule, so it stays empty until its first refresh")
+
+    def _merge(self, merge: Merge, seen: Observation) -> RefreshResult:
+        self.stage, started = Stage.MERGING, time.perf_counter()
+        written = self._writer.merge(self._program.propagate(seen.changes, seen.sizes))
+        self._feed.publish(self._record, written.change)
+        self._progress.seconds = round(time.perf_counter() - started, 4)
+        self._costs.merged(seen.facts.estimate.work, self._progress.seconds)
+        return self._result("incremental", merge.reason, written, merge.estimated_seconds)
+
+    def _rebuild(self, rebuild: Rebuild, seen: Observation) -> RefreshResult:
+        progress, started = self._progress, time.perf_counter()
+        self.stage = Stage.REBUILDING_BY_PLAN if rebuild.keeps_state else Stage.OTHER
+        if progress.pending or (progress.has_state and not rebuild.keeps_state):
+            self._session.drop_internal(f"state_{self._record.id}_")
+        query = self._writer.query(self._program.build()) if rebuild.keeps_state else self._writer.written_query
+        diff = rebuild.diff if rebuild.diff != "never" and self._feed.wants_diff(self._record) else "never"
+        written = self._writer.rebuild(query, diff, rebuild.keeps_definition, rebuild.bulk and rebuild.diff == "never")
+        progress.pending, progress.filled, progress.has_state = None, True, rebuild.keeps_state
+        self._feed.publish(self._record, written.change)
+        progress.seconds = round(time.perf_counter() - started, 4)
+        self._learn(rebuild, seen, progress.seconds)
+        return self._result("full", rebuild.reason, written, rebuild.estimated_seconds)
+
+    def _learn(self, rebuild: Rebuild, seen: Observation, seconds: float) -> None:
+        work = seen.facts.estimate.work
+        self._costs.rebuilt(work.total_rows, seconds, rebuild.bulk)
+        if rebuild.chosen_by == "estimate":
+            self._costs.avoided(work, seconds)
+        elif rebuild.chosen_by == "lag budget":
+            self._costs.rebuilt_for_budget(seconds)
+
+    def _result(
+        self, action: str, reason: str, written: Written | None = None, estimate: float | None = None
+    ) -> RefreshResult:
+        inserted, deleted = (written.inserted, written.deleted) if written else (0, 0)
+        return RefreshResult(str(self._record.name), action, reason, inserted, deleted, estimated_seconds=estimate)

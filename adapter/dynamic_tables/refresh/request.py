@@ -1,0 +1,31 @@
+"""What a round is asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from dynamic_tables.durations import Duration
+from dynamic_tables.names import TableName
+
+
+@dataclass(frozen=True)
+class Request:
+    tables: Collection[TableName] | None
+    """None is all of them."""
+    full: bool = False
+    """Rebuilds `tables`, though not their ancestors."""
+    fresh: Collection[TableName] = ()
+    """Ancestors to take as they are."""
+    ancestors: Collection[TableName] = ()
+    """Refreshed as the ancestors of `tables` are, for their dependents in other databases."""
+    elsewhere: Mapping[TableName, float | None] = field(default_factory=dict)
+    """The data times of the parents in other databases."""
+    held: Collection[TableName] = ()
+    """Tables that must not be refreshed. Their dependents wait."""
+    skip_suspended: bool = False
+    """Treats suspended tables as held."""
+    log_idle: bool = True
+    """Whether a refresh that found no change gets a history row."""
+    lag_budget: Duration | None = None
+    """The lag that the round must hold. Unless the runner says, it is the shortest among `tables`."""

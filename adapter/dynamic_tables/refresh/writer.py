@@ -1,0 +1,186 @@
+"""Writes to the dynamic table itself."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.config import column_named
+from dynamic_tables.engines.feed import Unknown
+from dynamic_tables.engines.session import Session
+from dynamic_tables.names import fold, quote, slug
+from dynamic_tables.plan.operators import Aggregate, Equality
+from dynamic_tables.refresh.clustering import clustering
+from dynamic_tables.refresh.compiled import Compiled
+from dynamic_tables.refresh.frozen import is_not_true
+from dynamic_tables.refresh.frozen_rebuild import FrozenRebuild
+from dynamic_tables.refresh.state_ttl import visible_keys
+from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Diff, Written
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
+from dynamic_tables.rules.script import Rehearsal, TableHints, select, union_all
+from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
+from dynamic_tables.syntax.statements import bracketed
+
+_PATCHED_SHARE = 0.02
+
+
+class TableWriter:
+    def __init__(self, session: Session, record: Record, compiled: Compiled, thawed: str | None = None) -> None:
+        self._session, self._store = session, session.table_store(record)
+        self._record, self._progress, self._config = record, record.progress, record.definition.config
+        self._program, self._plan, self._script = compiled.program, compiled.program.plan, compiled.program.script
+        self._expiring, self.frozen = compiled.expiring, compiled.frozen
+        self._deleted = 0
+        self.thawed = thawed or "FALSE"
+        """The frozen rows that a rebuild computes again."""
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """For each of the table's columns, the name that it has in a change. A contract may have set its type."""
+        types = {fold(name): type_ for name, type_ in self._progress.columns}
+        return {
+            name: Column(f"{slug(name)}_{place}_out", types.get(fold(name), output.type))
+            for place, (name, output) in enumerate(zip(self._plan.names, self._plan.outputs, strict=True), 1)
+        }
+
+    @property
+    def written_query(self) -> str:
+        return select(["*"], bracketed(self._record.definition.sql))
+
+    @cached_property
+    def order(self) -> tuple[str, ...]:
+        return clustering(self._config, self._plan)
+
+    def query(self, relation: str) -> str:
+        """The table's rows, given a relation of the plan's."""
+        pairs = zip(self._plan.names, self._plan.outputs, strict=True)
+        return select([f"{output} AS {quote(name)}" for name, output in pairs], relation)
+
+    def merge(self, change: Delta | None) -> Written:
+        if not change:
+            return Written()
+        columns = tuple(self.columns.values())
+        outputs = [Binding(c, cast(output, c.type)) for c, output in zip(columns, self._plan.outputs, strict=True)]
+        arms = [select([*outputs, SIGN], change.relation), *self._rows_without_state()]
+        is_settled = len(arms) == 1 and self._plan.root.offered <= {binding.value for binding in outputs}
+        relation = self._script.view("result changes", union_all(arms))
+        unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
+        if not (net := self._program.settle("result net", columns, unsettled)):
+            return Written()
+        return self._apply(net)
+
+    def _apply(self, net: Delta) -> Written:
+        if self._config.cold_after and not net.inserts_only and not isinstance(self._script, Rehearsal):
+            self._warm_partitions_of(net)
+        dialect, table = self._session.dialect, self._store.table
+        self._script.hints[table] = TableHints(self._progress.rows, self.order, self._is_distinct)
+        inserted, self._deleted = dialect.apply(self._script, table, self.columns, net, self._plan.collated)
+        self._progress.rows += inserted - self._deleted
+        return Written(self._for_consumers(net, self._deleted), inserted, self._deleted)
+
+    def create_empty(self) -> Written:
+        return self._overwrite(f"{self.written_query} LIMIT 0", keep_definition=False)
+
+    def rebuild(self, query: str, diff: Diff, keep_definition: bool, bulk: bool = False) -> Written:
+        """`diff` says when consumers get the net change."""
+        if self.frozen:
+            partial = FrozenRebuild(self, self._record, self._script, self._store)
+            if self._keeps_frozen_rows():
+                written, self._deleted = partial.run(query)
+                return (
+                    written if diff != "never" else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+                )
+            query = partial.with_frozen_rows(query, "TRUE")
+        self._progress.storage.late_rows, self._progress.storage.thaws = 0, False
+        if diff == "never":
+            return self._overwrite(query, keep_definition, bulk)
+        fresh = self._script.table("rebuilt", query)
+        most = max(max(fresh.rows, self._progress.rows) / 2, 2 * ALWAYS_DIFFED_ROWS)
+        net = self.difference(fresh.name, self._record.name.sql, float("inf") if diff == "always" else most)
+        if net and not net.change:
+            return net
+        if net and net.net and self._is_worth_patching(net.inserted + net.deleted, keep_definition):
+            return self._apply(net.net)
+        everything = self._overwrite(select(["*"], fresh.name), keep_definition, bulk=not net)
+        return net or everything
+
+    def difference(self, new: str, old: str, most: float = float("inf")) -> Written | None:
+        """Between two relations of the table's columns. None if over `most` rows differ."""
+        script, columns = self._script, tuple(self.columns.values())
+        new, old = (script.view("rows", select(self._items, relation)) for relation in (new, old))
+        differing = self._session.dialect.difference(script, new, old, columns, most)
+        if not differing:
+            return None
+        net = self._program.settle("result net", columns, Delta(differing))
+        if not net or not net.rows:
+            return Written()
+        (deleted,) = script.row(select(["count(*)"], net.relation, f"{SIGN} < 0")) or (0,)
+        return Written(self._for_consumers(net, deleted), net.rows - deleted, deleted, net)
+
+    def maintain(self, worked: bool) -> None:
+        ttl = self._config.state_ttl
+        shrank = bool(self._expiring and ttl and self._progress.has_state and self._expiring.expire(ttl.seconds))
+        reshaped = self._store.needs_layout
+        self._store.maintain(self.order, self._deleted if worked else None, shrank)
+        if reshaped:
+            self._note_shape()
+
+    @property
+    def _is_distinct(self) -> bool:
+        """Whether it shows every key of its last GROUP BY, and holds them in their own types."""
+        node, shown = visible_keys(self._plan) or (None, {})
+        has_keys = isinstance(node, Aggregate) and len(shown) == len(node.keys)
+        return has_keys and not self._record.definition.columns_ddl and not self.frozen
+
+    @property
+    def _items(self) -> list[str]:
+        return [f"CAST({quote(name)} AS {column.type}) AS {column}" for name, column in self.columns.items()]
+
+    def _is_worth_patching(self, differing: int, keep_definition: bool) -> bool:
+        is_large = self._progress.rows > ALWAYS_DIFFED_ROWS
+        is_plain = keep_definition and not (self._store.needs_layout or self._config.cold_after or self._config.indexes)
+        return is_large and is_plain and differing < _PATCHED_SHARE * self._progress.rows
+
+    def _overwrite(self, query: str, keep_definition: bool, bulk: bool = False) -> Written:
+        # While most rows change on every refresh, an order that nobody asked for is not worth its sort.
+        order = self.order if self._config.cluster_by or not bulk else ()
+        before, reshaped = self._progress.rows, self._store.needs_layout
+        self._progress.rows = self._store.overwrite(self._script.complete(query), order, keep_definition)
+        if reshaped or not keep_definition:
+            self._note_shape()
+        cause = f"{self._record.name} was rebuilt for a bulk change" if bulk else f"{self._record.name} was rebuilt"
+        return Written(Unknown(cause, bulk), self._progress.rows, before)
+
+    def _note_shape(self) -> None:
+        inspector, name = self._session.inspector, self._record.name
+        found = inspector.find(name.key)
+        self._progress.fingerprint = found.fingerprint if found else ""
+        self._progress.columns = [list(column) for column in inspector.describe(f"SELECT * FROM {name.sql}")]
+
+    def _for_consumers(self, net: Delta, deleted: int) -> SourceDelta:
+        relation = f"({self._script.complete(select(['*'], net.relation))}) AS published"
+        names = {name: column.name for name, column in self.columns.items()}
+        return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted, is_net=True)
+
+    def _keeps_frozen_rows(self) -> bool:
+        """They outlast any rebuild but one for new SQL or new columns."""
+        progress, found = self._progress, self._session.inspector.find(self._record.name.key)
+        has_same_columns = self._plan.described == list(map(tuple, progress.columns))
+        has_same_columns |= bool(self._record.definition.columns_ddl)
+        is_ours = found is not None and found.fingerprint == progress.fingerprint
+        return progress.filled and is_ours and has_same_columns and not progress.storage.thaws
+
+    def _rows_without_state(self) -> list[str]:
+        """The retraction of what the table holds for keys whose state had expired."""
+        if not self._expiring or not self._expiring.revived:
+            return []
+        keys = [Equality(Literal(quote(name)), key, null_safe=True) for key, name in self._expiring.names.items()]
+        held = self._session.dialect.matches(Probe(self._expiring.revived, tuple(keys)))
+        active = is_not_true(self.frozen.on_table(self.frozen.condition))
+        return [select([*self._items, f"-1 AS {SIGN}"], self._record.name.sql, f"{held} AND {active}")]
+
+    def _warm_partitions_of(self, net: Delta) -> None:
+        name = column_named("partition_by", self._config.partition_by or "", self.columns)
+        deleted = self._script.complete(select([self.columns[name]], net.relation, f"{SIGN} < 0"))
+        self._store.make_writable(f"{quote(name)} IN ({deleted})")

@@ -1,0 +1,20 @@
+"""Past refreshes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from dynamic_tables.engines.engine import Engine
+from dynamic_tables.names import TableName
+from dynamic_tables.refresh.access import reading
+from dynamic_tables.results import RefreshResult
+
+
+def history(engine: Engine, names: Collection[TableName] | None, limit: int) -> list[RefreshResult]:
+    """Newest first. None stands for all tables."""
+    results = []
+    for database in engine.databases():
+        with reading(engine, database) as (_, catalog):
+            ids = [record.id for record in catalog.tables.values() if names is None or record.name in names]
+            results += catalog.store.history(ids, limit)
+    return sorted(results, key=lambda result: -result.started_at)[:limit]

@@ -1,0 +1,162 @@
+"""Chooses rounds, and their times. It touches neither the database nor the clock.
+
+A table is stalest just before a round commits: by then its snapshot is one period and one round old.
+So the period is the target lag, less the expected round and a margin.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from dynamic_tables.names import TableName
+from dynamic_tables.scheduler.eligibility import Eligibility, Tables
+from dynamic_tables.scheduler.round_times import RoundTimes
+
+_SAFETY = 1.25
+# The most that others may add to a round, as a share of the shortest lag.
+_SHARE_FOR_OTHERS = 0.2
+# For an `upstream` table with no target lag above or below it.
+_NOMINAL_LAG = 60.0
+
+
+@dataclass
+class PlannedRound:
+    members: Tables
+    isolated: Tables
+    failing: Tables
+    lag: float
+    """The shortest of its tables."""
+    seconds: float
+    due_at: float
+    deadline: float
+    added_seconds: float = 0.0
+    """By tables that could have waited."""
+
+
+class Schedule:
+    def __init__(self, can_isolate: bool = True) -> None:
+        self.round_times = RoundTimes()
+        self._can_isolate = can_isolate
+        self._checked_at: dict[TableName, float] = {}
+        self._resting_until: dict[TableName, float] = {}
+
+    def agenda(self, eligibility: Eligibility, now: float) -> Agenda:
+        checked = {}
+        for name, record in eligibility.graph.records.items():
+            moment = max(record.data_time or 0.0, self._checked_at.get(name, 0.0))
+            # After the clock is set back, nobody knows how old the data is.
+            checked[name] = moment if moment <= now + 1 else 0.0
+        isolated = eligibility.graph.isolated if self._can_isolate else frozenset()
+        return Agenda(eligibility, self.round_times, checked, self._resting_until, isolated)
+
+    def checked(self, names: Iterable[TableName], moment: float) -> None:
+        """Counts from here, also for a table whose data stays older, because a parent is not scheduled."""
+        self._checked_at.update(dict.fromkeys(names, moment))
+
+    def finished(self, done: PlannedRound, eligibility: Eligibility, seconds: float, now: float) -> None:
+        """Tables too slow for their own lag are always due. They rest as long as they ran, if that helps others."""
+        others = (eligibility.graph.own_lag(name) for name in eligibility.reach if name not in done.members)
+        if 2 * seconds > done.lag and any(lag and 2 * seconds > lag for lag in others):
+            expected = self.round_times.expected(eligibility.graph)
+            slow = {name for name in done.members if expected[name] > done.lag * _SHARE_FOR_OTHERS}
+            resting = (name for name in eligibility.reach if name in done.members and slow & eligibility.reach[name])
+            self._resting_until.update(dict.fromkeys(resting, now + seconds))
+
+
+class Agenda:
+    """When each table is due, as things stand."""
+
+    def __init__(
+        self,
+        eligibility: Eligibility,
+        round_times: RoundTimes,
+        checked: dict[TableName, float],
+        resting_until: dict[TableName, float],
+        isolated: Tables,
+    ) -> None:
+        self.eligibility = eligibility
+        self._expected, self._overhead = round_times.expected(eligibility.graph), round_times.overhead
+        self._checked, self._resting_until, self._isolated = checked, resting_until, isolated
+        self._failing = frozenset(
+            name for name, record in eligibility.graph.records.items() if record.progress.failures
+        )
+        self._lags = {name: eligibility.allowed_lags[name] or _NOMINAL_LAG for name in eligibility.reach}
+        self._shortest_lag = min(self._lags.values(), default=0.0)
+        self._room = self._shortest_lag * _SHARE_FOR_OTHERS
+        self._periods = {lag: self._period(lag) for lag in set(self._lags.values())}
+        self._due_at = {name: max(self._due_time(name), resting_until.get(name, 0.0)) for name in eligibility.reach}
+        self.next_due = min(self._due_at.values(), default=float("inf"))
+
+    def rounds(self, now: float) -> list[PlannedRound]:
+        """To run in this order: the quick ones, which a slow one would make late, then the most urgent slow one."""
+        due = [name for name, moment in self._due_at.items() if moment <= now]
+        if not due:
+            return []
+        busy_until = now + self._seconds(self._reach(due))
+        # Tables that are halfway there come along, which keeps them in step and their rounds few.
+        soon = [
+            name
+            for name, moment in self._due_at.items()
+            if moment <= max(busy_until, now + self._periods[self._lags[name]] / 2)
+            if self._resting_until.get(name, 0.0) <= now
+        ]
+        first, *others = self._grouped(soon)
+        quick, slow, room = [first] * (first.due_at <= busy_until), [], self._room
+        for each in sorted(others, key=lambda each: each.deadline):
+            if each.due_at <= busy_until and each.seconds <= room and not each.isolated:
+                quick.append(each)
+                room -= each.seconds + self._overhead
+            elif each.due_at <= now:
+                slow.append(each)
+        return quick + slow[:1]
+
+    def _due_time(self, name: TableName) -> float:
+        graph, checked = self.eligibility.graph, self._checked[name]
+        if not graph.is_upstream(name):
+            return checked + self._periods[self._lags[name]]
+        is_behind = any((graph.records[parent].data_time or 0.0) > checked for parent in graph.parents[name])
+        return checked if is_behind else float("inf")
+
+    def _period(self, lag: float) -> float:
+        """Any table with the same lag or a shorter one may go first."""
+        ahead = self._seconds(self._reach([name for name, other in self._lags.items() if other <= lag]))
+        margin = max(0.1 * lag, min(0.3 * lag, 1.0))
+        return max(lag - margin - _SAFETY * (ahead + self._overhead), lag / 4)
+
+    def _grouped(self, names: Collection[TableName]) -> list[PlannedRound]:
+        rounds: list[PlannedRound] = []
+        reach = self.eligibility.reach
+        for name in sorted(names, key=self._precedence):
+            members, lag = reach[name], self._lags[name]
+            seconds, due_at, deadline = self._seconds(members), self._due_at[name], self._checked[name] + lag
+            alone = PlannedRound(
+                members, members & self._isolated, members & self._failing, lag, seconds, due_at, deadline
+            )
+            if not any(self._join(host, alone) for host in rounds):
+                rounds.append(alone)
+        return rounds
+
+    def _precedence(self, name: TableName) -> tuple[bool, float, float]:
+        members = self.eligibility.reach[name]
+        return not members.isdisjoint(self._isolated), self._lags[name], self._seconds(members)
+
+    def _join(self, host: PlannedRound, guest: PlannedRound) -> bool:
+        """A failure restarts its round, so a table that has been failing shares one only with its dependents."""
+        extra = self._seconds(guest.members - host.members)
+        same_kind = (host.isolated, host.failing) == (guest.isolated, guest.failing)
+        # Among the tables with the shortest lag, splitting the small ones up would only add overhead.
+        added = 0.0 if guest.lag == self._shortest_lag else host.added_seconds + extra
+        fits = max(extra, added) <= self._room
+        if not (guest.members <= host.members or (same_kind and fits)):
+            return False
+        host.members |= guest.members
+        host.seconds, host.added_seconds = host.seconds + extra, added
+        host.due_at, host.deadline = min(host.due_at, guest.due_at), min(host.deadline, guest.deadline)
+        return True
+
+    def _reach(self, names: Iterable[TableName]) -> Tables:
+        return frozenset().union(*(self.eligibility.reach[name] for name in names))
+
+    def _seconds(self, names: Iterable[TableName]) -> float:
+        return sum(self._expected[name] for name in names)

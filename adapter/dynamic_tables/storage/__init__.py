@@ -1,1 +1,0 @@
-"""How a table is kept: frozen rows, idle state, the cold tier, and physical layout."""
