@@ -22,7 +22,7 @@ test: setup
 
 # About a minute on two cores: the cheap files whole, and a sample of the costly ones.
 FAST := $(addprefix adapter/tests/, \
-	cli core/test_config.py core/test_definitions.py core/test_graph.py \
+	cli core/test_codec.py core/test_condition.py core/test_config.py core/test_decide.py core/test_definitions.py \
 	released/test_released_database.py::test_every_table_is_found_as_the_release_left_it \
 	released/test_released_database.py::test_unread_changes_are_merged_and_so_are_later_ones \
 	runner/test_schedule.py speed/test_cost.py web/test_server.py \

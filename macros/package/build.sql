@@ -27,7 +27,7 @@
 {%- endmacro %}
 
 
-{#- The same as dynamic_tables/engines/trino/keeper.py makes when the runner rebuilds the table. -#}
+{#- The same as dynamic_tables/engines/trino/table_store.py makes when the runner rebuilds the table. -#}
 {% macro table_properties(definition, columns) %}
   {% set types = {} %}
   {% for column in columns %}

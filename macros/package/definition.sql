@@ -1,4 +1,4 @@
-{#- What is registered for the current model. dynamic_tables/catalog/registrations.py reads it. -#}
+{#- What is registered for the current model. dynamic_tables/refresh/adoption.py reads it. -#}
 {% macro definition(sql) %}
   {% set given = dynamic_tables.given_config() %}
   {% set values = dynamic_tables.checked_config(given) %}
