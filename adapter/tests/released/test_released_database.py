@@ -158,13 +158,13 @@ def test_deploying_the_same_definitions_rebuilds_nothing(reported, deploy):
         tables = DynamicTables(db)
         if PLANS_ARE_OUTDATED:
             tables.refresh()
-        started = max(result.started_at for result in tables.history())
+        earlier = tables.history()
     deploy()
     with shop.connect() as db:
         tables = DynamicTables(db)
         tables.refresh()
         check_rows(db)
-        rebuilt = actions(r for r in tables.history() if r.started_at > started and r.action == "full")
+        rebuilt = actions(r for r in tables.history() if r.action == "full" and r not in earlier)
         assert set(rebuilt) == (set() if PLANS_ARE_OUTDATED else set(OWED))
 
 
