@@ -1,11 +1,12 @@
 """Wrote `shop.tar.xz`. It runs only on the code of commit b4bdad6, whose internals it inspects:
 
-    mkdir /tmp/b4bdad6 && git archive b4bdad6 | tar -x -C /tmp/b4bdad6
-    PYTHONPATH=/tmp/b4bdad6:/tmp/b4bdad6/adapter:adapter/tests .venv/bin/python -m released.write_shop
+    mkdir ../old && git archive b4bdad6 | tar -x -C ../old
+    PYTHONPATH=$PWD/../old:$PWD/../old/adapter:$PWD/adapter/tests .venv/bin/python -P -m released.write_shop
 
 Never write the archive again to make a test pass: users' databases cannot be written again.
 """
 
+# ruff: noqa: I001 (these modules are the release's, and ruff sorts by where they are now)
 import json
 import lzma
 import os
@@ -210,13 +211,14 @@ def check_coverage(db):
     expect({"orders", "revenue"}, {s["label"].removeprefix("main.") for s in sources if s["logged_rows"]} - {"codes"})
 
 
+def anonymous(member):
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return None if member.name.endswith(".user.yml") else member
+
+
 def pack(directory):
     for leftover in [*Path().glob("with_*/target"), *Path().glob("with_*/logs"), *Path().glob("with_*/dbt_packages")]:
         shutil.rmtree(leftover)
-
-    def anonymous(member):
-        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-        return None if member.name.endswith(".user.yml") else member
 
     with tarfile.open(shop.ARCHIVE, "w:xz") as archive:
         for path in sorted(Path().iterdir()):
