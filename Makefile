@@ -27,7 +27,7 @@ FAST := $(addprefix adapter/tests/, \
 	released/test_released_database.py::test_unread_changes_are_merged_and_so_are_later_ones \
 	runner/test_schedule.py speed/test_cost.py web/test_server.py \
 	$(foreach kind,Table Binlog AppendOnly Files Delta,sources/test_every_source.py::test_changes[$(kind)]) \
-	sql/test_clock.py sql/test_plans.py sql/test_random.py::test_random_queries[1] \
+	sql/test_analyze.py sql/test_clock.py sql/test_explain.py sql/test_plans.py sql/test_random.py::test_random_queries[1] \
 	storage/test_frozen.py storage/test_state_ttl.py \
 	storage/test_cold.py::test_old_partitions_move_and_still_take_changes) \
 	integration_tests/test_lifecycle.py::test_an_unchanged_model_is_refreshed_and_its_tests_see_the_new_rows

@@ -23,6 +23,7 @@ from dynamic_tables.refresh.databases import run_rounds
 from dynamic_tables.refresh.deploy import deploy
 from dynamic_tables.refresh.request import Request
 from dynamic_tables.refresh.round import OnStart
+from dynamic_tables.reports.analyze import explain_analyze
 from dynamic_tables.reports.explain import explain
 from dynamic_tables.reports.history import history
 from dynamic_tables.reports.status import table_statuses
@@ -97,8 +98,9 @@ class DynamicTables:
         """Computes the rows that match again, frozen or not, and passes the difference through every descendant."""
         return backfill(self.engine, self._names(name)[0], where)
 
-    def explain(self, name: Name) -> Explanation:
-        return explain(self.engine, self.qualify(name))
+    def explain(self, name: Name, *, analyze: bool = False) -> Explanation:
+        """With `analyze`, it refreshes the table, and also has the statements that ran."""
+        return (explain_analyze if analyze else explain)(self.engine, self.qualify(name))
 
     def verify(self, name: Name) -> Verification:
         """Compares the table, as it is, with its query. It does not refresh."""

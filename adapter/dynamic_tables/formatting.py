@@ -1,6 +1,10 @@
-"""Numbers, as people read them."""
+"""Numbers and comments, as people read them."""
 
 from __future__ import annotations
+
+import textwrap
+
+LINE_WIDTH = 120
 
 
 def duration(seconds: float | None) -> str:
@@ -18,6 +22,12 @@ def size(count: float) -> str:
             return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
         count /= 1000
     return f"{count:.1f} TB"
+
+
+def sql_comment(text: str) -> str:
+    """No line break in the text, as a name or an error may have, ends the comment."""
+    lines = textwrap.wrap(" ".join(text.split()), LINE_WIDTH - 3, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(f"-- {line}" for line in lines)
 
 
 def counted(count: int, noun: str) -> str:

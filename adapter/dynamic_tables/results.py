@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.formatting import counted, sql_comment
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Outcome:
     """The error of each table that failed."""
     waiting: dict[str, str] = field(default_factory=dict)
     """For each table that was left out, the ancestor that it waits for."""
+
+    @property
+    def failed(self) -> list[RefreshResult]:
+        return [RefreshResult(table, "failed", error, error=error) for table, error in self.failures.items()]
 
     def add(self, other: Outcome) -> None:
         self.results += other.results
@@ -74,6 +81,28 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Statement:
+    """One that a refresh ran."""
+
+    table: str | None
+    """The table that was being refreshed. None for the work that the tables of a round share."""
+    phase: str
+    purpose: str
+    sql: str
+    rows: int | None = None
+    """Those that it wrote or returned."""
+    seconds: float = 0.0
+    error: str | None = None
+    rolled_back: bool = False
+
+    def __str__(self) -> str:
+        facts = [] if self.rows is None else [counted(self.rows, "row")]
+        facts += [f"{self.seconds * 1000:,.1f} ms", *(["rolled back"] if self.rolled_back else [])]
+        lines = [f"{self.purpose} [{', '.join(facts)}]", *([f"Failed: {self.error}"] if self.error else [])]
+        return "\n".join([*map(sql_comment, lines), f"{self.sql.strip()};"])
+
+
+@dataclass(frozen=True)
 class Explanation:
     table: str
     mode: str
@@ -86,6 +115,12 @@ class Explanation:
     sql: str
     state_sql: str
     merge_sql: str
+    legend: str = ""
+    """What `_sign` and the SQL for netting mean."""
+    refreshes: tuple[RefreshResult, ...] = ()
+    """With `analyze`: the results of the table's ancestors, and then its own."""
+    statements: tuple[Statement, ...] = ()
+    """With `analyze`: what ran, in order."""
 
     @property
     def reason(self) -> str:
@@ -95,8 +130,31 @@ class Explanation:
         head = [f"{self.table}: {self.mode}", *(f"  because {reason}" for reason in self.reasons)]
         head += [f"  reads {source} by {method}" for source, method in self.sources.items()]
         head += [f"  clustered by {', '.join(self.cluster_by)}"] if self.cluster_by else []
-        sections = {"Plan": self.plan, "State": self.state_sql, "Merge": self.merge_sql}
+        if self.statements:
+            sections = {"Plan": self.plan, "Refresh": "\n\n".join(self._analysis())}
+        else:
+            sections = {"Plan": self.plan, "State": self.state_sql, "Merge": self.merge_sql}
         return "\n\n".join(["\n".join(head), *(f"-- {title}\n{text}" for title, text in sections.items() if text)])
+
+    def _analysis(self) -> Iterator[str]:
+        yield "\n".join(
+            sql_comment(f"{each.table}: {each.action}, +{each.rows_inserted:,} -{each.rows_deleted:,}: {each.reason}")
+            for each in self.refreshes
+        )
+        yield sql_comment(self.legend)
+        for (table, phase), run in groupby(self.statements, lambda each: (each.table, each.phase)):
+            statements = list(run)
+            total = f"{counted(len(statements), 'statement')}, {sum(s.seconds for s in statements) * 1000:,.1f} ms"
+            yield sql_comment(f"== {f'{table}: ' if table else ''}{phase} [{total}]")
+            yield from map(str, statements)
+
+
+class AnalysisFailed(RefreshFailed):
+    """The refresh of `explain(name, analyze=True)` failed. `explanation` has the statements that ran."""
+
+    def __init__(self, outcome: Outcome, explanation: Explanation) -> None:
+        super().__init__(outcome)
+        self.explanation = explanation
 
 
 @dataclass(frozen=True)

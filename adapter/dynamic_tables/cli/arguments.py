@@ -25,7 +25,7 @@ _SUMMARIES = {
     "backfill": "Recompute frozen rows.",
     "drop": "Drop tables and their state.",
 }
-_SWITCHES = ("--json", "--debug", "--full", "--full-refresh", "--refresh", "--orphans", "-h", "--help")
+_SWITCHES = ("--json", "--debug", "--full", "--full-refresh", "--refresh", "--analyze", "--orphans", "-h", "--help")
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -88,6 +88,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
             add("--recompile-select", nargs="+", metavar="SELECTOR", help="the models for that, in dbt's own syntax")
         case "history":
             add("--limit", type=_count, default=50, metavar="N", help="the most refreshes to show (default: 50)")
+        case "explain":
+            add("--analyze", action="store_true", help="refresh, and show the statements that ran, with rows and times")
         case "verify":
             add("--refresh", action="store_true", help="refresh first, so that lag is not taken for a difference")
         case "backfill":

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from dynamic_tables.api import DynamicTables
+from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell
 from dynamic_tables.formatting import duration
@@ -16,7 +17,7 @@ from dynamic_tables.refresh.access import read_graph
 from dynamic_tables.refresh.operations import store_times
 from dynamic_tables.refresh.request import Request
 from dynamic_tables.reports.status import table_statuses
-from dynamic_tables.results import Outcome, RefreshFailed, RefreshResult
+from dynamic_tables.results import Outcome, RefreshFailed
 from dynamic_tables.runner.progress_reporter import ProgressReporter
 
 
@@ -31,14 +32,19 @@ def refresh_selected(context: Context, tables: DynamicTables, full: bool = False
     names = context.select(table_statuses(graph))
     if not names:
         return Outcome()
-    if runner := context.runner_status():
-        store_times(tables.engine, runner.confirmed_times(graph))
+    store_runner_times(context, tables, graph)
 
     def report(table: TableName, place: int, since: float) -> None:
         tell(f"Refreshing {table} for {duration(time.time() - since)}; {place - 1} done before it.")
 
     with ProgressReporter(report, interval=2 if sys.stderr.isatty() else 10) as progress:
         return tables.run(Request(names, full), progress.on_start)
+
+
+def store_runner_times(context: Context, tables: DynamicTables, graph: Graph) -> None:
+    """Before a refresh, so that its lag counts from when a runner last found the table current."""
+    if runner := context.runner_status():
+        store_times(tables.engine, runner.confirmed_times(graph))
 
 
 def backfill(context: Context) -> int:
@@ -95,7 +101,7 @@ def _confirm(context: Context, names: Sequence[TableName], done: str) -> int:
 
 
 def _report(context: Context, outcome: Outcome) -> int:
-    failed = [RefreshResult(table, "failed", error, error=error) for table, error in outcome.failures.items()]
+    failed = outcome.failed
     if context.options.json:
         print_json([*outcome.results, *failed])
     elif outcome.results or failed:

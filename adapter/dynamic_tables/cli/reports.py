@@ -8,7 +8,7 @@ from datetime import datetime
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
-from dynamic_tables.cli.operations import refresh_selected
+from dynamic_tables.cli.operations import refresh_selected, store_runner_times
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell
 from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import EngineError
@@ -17,7 +17,7 @@ from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
 from dynamic_tables.refresh.access import read_graph
 from dynamic_tables.reports.status import TableStatus, table_statuses, with_times
-from dynamic_tables.results import RefreshResult, Status, Verification
+from dynamic_tables.results import AnalysisFailed, Explanation, RefreshResult, Status, Verification
 from dynamic_tables.runner.status_file import RunnerStatus
 
 _PATIENCE_SECONDS = 2.0
@@ -110,14 +110,35 @@ def history(context: Context) -> int:
 
 
 def explain(context: Context) -> int:
-    explanations = context.read(lambda tables: [tables.explain(name) for name in context.selected(tables)])
+    errors: list[str] = []
+    if context.options.analyze:
+        explanations, errors = _analyzed(context)
+    else:
+        explanations = context.read(lambda tables: [tables.explain(name) for name in context.selected(tables)])
     if context.options.json:
         print_json(vars(each) | {"reason": each.reason} for each in explanations)
     elif explanations:
         print(printable("\n\n\n".join(map(str, explanations))))
     else:
         tell("There are no dynamic tables to explain.")
-    return OK
+    for error in errors:
+        tell(f"Error: {error}")
+    return FAILED if errors else OK
+
+
+def _analyzed(context: Context) -> tuple[list[Explanation], list[str]]:
+    """Each table gets a refresh of its own. One that fails still shows what ran."""
+    explanations, errors = [], []
+    with context.open() as tables:
+        names = context.selected(tables)
+        store_runner_times(context, tables, read_graph(tables.engine))
+        for name in names:
+            try:
+                explanations.append(tables.explain(name, analyze=True))
+            except AnalysisFailed as error:
+                explanations.append(error.explanation)
+                errors.append(str(error))
+    return explanations, errors
 
 
 def verify(context: Context) -> int:

@@ -54,6 +54,12 @@ class Feed(Protocol):
     def method(self, source: Source) -> str:
         """How it is captured, for `explain`."""
 
+    def typical_change(self, source: Source, columns: Sequence[str], relation: str) -> SourceDelta:
+        """For `explain`: what `read` would say of a change to one row, if `relation` held it."""
+
+    def size(self, source: Source) -> int:
+        """For `explain`: its number of rows, as last seen."""
+
     def wants_diff(self, table: Record) -> bool:
         """Before a rebuild: whether there are consumers, and the table holds what they last saw."""
 

@@ -18,6 +18,7 @@ from dynamic_tables.engines.table_store import TableStore
 from dynamic_tables.names import TableName, quote
 from dynamic_tables.plan.inspector import Inspector
 from dynamic_tables.rules.dialect import Dialect
+from dynamic_tables.tracing import current_trace
 
 INTERNAL_SCHEMA = "_dynamic_tables"
 
@@ -33,6 +34,8 @@ class Session(ABC):
         self.step_numbers: Iterator[int] = itertools.count(1)
         self.now = time.time()
         self.is_writing = False
+        self.trace = current_trace()
+        """An engine runs each statement through it."""
 
     def internal(self, name: str) -> str:
         return f"{quote(self.database)}.{INTERNAL_SCHEMA}.{quote(name)}"

@@ -25,21 +25,25 @@ class Transaction:
     def __init__(self, engine: Engine, session: Session) -> None:
         self.session = session
         self.snapshot_time = session.begin()
-        self.catalog = _open_catalog(engine, session)
-        self.catalog.store.prepare()
+        with session.trace.phase("catalog"):
+            self.catalog = _open_catalog(engine, session)
+            self.catalog.store.prepare()
         self.feed: Feed = session.feed(self.catalog)
 
     def commit(self) -> None:
-        self.feed.finish()
-        self.catalog.save()
-        self.session.commit()
+        with self.session.trace.phase("commit"):
+            self.feed.finish()
+            self.catalog.save()
+            self.session.commit()
 
 
 @contextmanager
 def reading(engine: Engine, database: str) -> Iterator[tuple[Session, Catalog]]:
     with deep_recursion(), engine.session(database) as session:
         session.begin_reading()
-        yield session, _open_catalog(engine, session)
+        with session.trace.phase("catalog"):
+            catalog = _open_catalog(engine, session)
+        yield session, catalog
 
 
 @contextmanager

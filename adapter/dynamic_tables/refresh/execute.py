@@ -38,18 +38,24 @@ class TableRefresh:
         self.stage = Stage.OTHER
 
     def run(self, forced: Forced | None, over_budget: str | None) -> RefreshResult:
-        facts = table_facts(self._transaction, self._record, self._plan, forced)
-        seen = observe(self._transaction, self._record, self._plan, replace(facts, over_budget=over_budget))
+        phase = self._session.trace.phase
+        with phase("check"):
+            facts = table_facts(self._transaction, self._record, self._plan, forced)
+        with phase("capture"):
+            seen = observe(self._transaction, self._record, self._plan, replace(facts, over_budget=over_budget))
         match decide(seen.facts):
             case NoChange(reason):
                 result = self._result("no_change", reason)
             case Merge() as merge:
-                result = self._merge(merge, seen)
+                with phase("merge"):
+                    result = self._merge(merge, seen)
             case Rebuild() as rebuild:
-                result = self._rebuild(rebuild, seen)
+                with phase("rebuild"):
+                    result = self._rebuild(rebuild, seen)
         self._progress.cursors, self._progress.clock = seen.cursors, seen.clock
         self.stage = Stage.OTHER
-        self._writer.maintain(worked=result.action != "no_change")
+        with phase("maintain"):
+            self._writer.maintain(worked=result.action != "no_change")
         return result
 
     def create_empty(self) -> RefreshResult:

@@ -120,7 +120,8 @@ class _ActiveRows(Wrapper):
         change = self.program.settle("changes", columns, self.inner.delta())
         if not change or not change.rows:
             return None
-        active = self.script.table("active", select([*columns, SIGN], change.relation, is_not_true(self._frozen)))
+        query = select([*columns, SIGN], change.relation, is_not_true(self._frozen))
+        active = self.script.table("active", query, "Leave out the changes to frozen rows.")
         self._count_late(change.rows - active.rows)
         return Delta(active.name, change.inserts_only, active.rows) if active.rows else None
 
@@ -131,5 +132,6 @@ class _ActiveState(Wrapper):
         self._frozen = frozen
 
     def delta(self) -> Delta | None:
-        self.script.write(f"DELETE FROM {self.program.state_table(self.node)} WHERE {self._frozen}")
+        delete = f"DELETE FROM {self.program.state_table(self.node)} WHERE {self._frozen}"
+        self.script.write(delete, purpose="Drop the state of the rows that have frozen.")
         return self.inner.delta()

@@ -65,7 +65,7 @@ def _attempt_until_committed(
     setbacks = _Setbacks(is_atomic)
     with deep_recursion(), engine.lock(database):
         while True:
-            with engine.session(database) as session, suppress(_RolledBack):
+            with engine.session(database) as session, suppress(_RolledBack), session.trace.attempt():
                 attempt = Round(engine, session, request, setbacks, on_start)
                 body(attempt)
                 return attempt.finish()
@@ -168,8 +168,10 @@ class Round(Transaction):
         return next(filter(None, [self.refresh(parent) for parent in parents]), None)
 
     def plan(self, record: Record) -> Plan:
-        self.feed.prepare(record)
-        return current_plan(self.session, record)
+        with self.session.trace.phase("capture"):
+            self.feed.prepare(record)
+        with self.session.trace.phase("plan"):
+            return current_plan(self.session, record)
 
     def finish(self) -> Outcome:
         """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
@@ -195,7 +197,7 @@ class Round(Transaction):
             try:
                 if blocker := self.refresh_parents(record):
                     return blocker
-                with session.using(record.definition), session.publishing(record):
+                with session.trace.attempt(record.name), session.using(record.definition), session.publishing(record):
                     started, plan = time.time(), self.plan(record)
                     if task.checks_config:
                         check_storage(session, record.definition.config, plan)

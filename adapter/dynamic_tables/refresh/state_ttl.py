@@ -56,7 +56,9 @@ class ExpiringState(Wrapper):
 
     def build(self) -> None:
         self.inner.build()
-        self.dialect.create_state(self.script, self._touched, self._stamped(self._stateful.state))
+        self.dialect.create_state(
+            self.script, self._touched, self._stamped(self._stateful.state), "when each key last changed"
+        )
         self._storage.idle_since = self._now
 
     def delta(self) -> Delta | None:
@@ -65,8 +67,14 @@ class ExpiringState(Wrapper):
         if not change:
             return self.inner.delta()
         is_known = self.dialect.matches(self._among(self._touched))
-        revived = script.table("keys without state", select(self._keys, change.relation, f"NOT {is_known}", self._keys))
-        rest = script.table("keys with state", select(["*"], change.relation, is_known))
+        revived = script.table(
+            "keys without state",
+            select(self._keys, change.relation, f"NOT {is_known}", self._keys),
+            "Find the changed keys that have no state.",
+        )
+        rest = script.table(
+            "keys with state", select(["*"], change.relation, is_known), "Keep the changes to the other keys."
+        )
         program.withhold(node.input, Delta(rest.name, change.inserts_only, rest.rows) if rest.rows else None)
         merged = self.inner.delta()
         stamped = script.view("touched", self._stamped(change.relation))
@@ -75,7 +83,11 @@ class ExpiringState(Wrapper):
         if not revived.rows:
             return merged
         self.revived = revived.name
-        fresh = script.table("revived", self._stateful.compute(self._among(revived.name))).name
+        fresh = script.table(
+            "revived",
+            self._stateful.compute(self._among(revived.name)),
+            "Compute the keys without state from their rows.",
+        ).name
         self.dialect.replace_state(script, self._stateful.state, self._among(revived.name), fresh)
         arms = [select([*node.columns, f"1 AS {SIGN}"], self._stateful.output(fresh))]
         arms += [select([*node.columns, SIGN], merged.relation)] if merged else []
@@ -86,7 +98,11 @@ class ExpiringState(Wrapper):
         cutoff, script = self._now - seconds, self.script
         if (self._storage.idle_since or cutoff) >= cutoff:
             return False
-        idle = script.table("idle keys", select(self._keys, self._touched, f"_touched_at < {cutoff}"))
+        idle = script.table(
+            "idle keys",
+            select(self._keys, self._touched, f"_touched_at < {cutoff}"),
+            "Find the keys that have been idle for state_ttl.",
+        )
         script.write(f"DELETE FROM {self._stateful.state} WHERE {self.dialect.matches(self._among(idle.name))}")
         script.write(f"DELETE FROM {self._touched} WHERE _touched_at < {cutoff}")
         (self._storage.idle_since,) = script.row(select(["min(_touched_at)"], self._touched)) or (None,)

@@ -66,7 +66,7 @@ class TableWriter:
         is_settled = len(arms) == 1 and self._plan.root.offered <= {binding.value for binding in outputs}
         relation = self._script.view("result changes", union_all(arms))
         unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
-        if not (net := self._program.settle("result net", columns, unsettled)):
+        if not (net := self._program.settle("result net", columns, unsettled, "the table")):
             return Written()
         return self._apply(net)
 

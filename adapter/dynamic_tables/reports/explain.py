@@ -1,4 +1,4 @@
-"""The plan of a table, and the SQL that builds and maintains it."""
+"""The plan of a table, and a rehearsal of the SQL that builds and maintains it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.feed import Feed
 from dynamic_tables.engines.session import Session
+from dynamic_tables.formatting import sql_comment
 from dynamic_tables.names import TableName, quote
 from dynamic_tables.plan.outline import outline
 from dynamic_tables.plan.plan import Plan
@@ -18,36 +19,70 @@ from dynamic_tables.refresh.clustering import clustering
 from dynamic_tables.refresh.compiled import compile_table
 from dynamic_tables.refresh.writer import TableWriter
 from dynamic_tables.results import Explanation
-from dynamic_tables.rules.changes import SourceDelta, SourceRows
-from dynamic_tables.rules.script import Rehearsal
+from dynamic_tables.rules.script import Rehearsal, select
+from dynamic_tables.syntax.statements import bracketed
 
-_MERGE_NOTE = "-- As if every source had changed. A step whose input has no changes is skipped.\n"
+_LEGEND = "_sign is 1 for a row that came and -1 for one that went; an update is both. Netting drops pairs that cancel:"
+_DEPENDS_ON_DATA = (
+    "This is what runs when a few rows of every source change. A step whose input is empty is skipped, an insert "
+    "needs fewer steps, and a large change may be netted at other steps or cause a rebuild. `explain --analyze` "
+    "shows a real refresh, with the statements that capture the changes."
+)
+_COLD = "Before rows are deleted from a cold partition, it is loaded from its file."
+_REBUILD = (
+    "Compute the table again from its query. A refresh may also sort the rows, or first compare them with the old "
+    "ones for the tables that read this one. `explain --analyze` shows a real refresh."
+)
 
 
 def explain(engine: Engine, name: TableName) -> Explanation:
     with reading_table(engine, name) as (session, catalog, record):
         plan = record.plan or plan_query(session.inspector, record.definition.sql)
-        return _explain(session, session.feed(catalog), record, plan)
+        feed, config = session.feed(catalog), record.definition.config
+        merges = plan.mode != "full" and config.refresh_mode != "full"
+        return Explanation(
+            table=str(record.name),
+            mode=plan.mode,
+            reasons=plan.reasons,
+            plan=outline(plan),
+            sources={str(source): feed.method(source) for source in plan.sources},
+            cluster_by=clustering(config, plan),
+            sql=record.definition.sql,
+            state_sql=_state_sql(session, feed, record, plan) if merges else "",
+            merge_sql=_merge_sql(session, feed, record, plan) if merges else _rebuild_sql(record),
+            legend=_legend(session),
+        )
 
 
-def _explain(session: Session, feed: Feed, record: Record, plan: Plan) -> Explanation:
-    state_sql, merge_sql = "", f"CREATE OR REPLACE TABLE {record.name.sql} AS\n{record.definition.sql};"
-    if plan.mode != "full" and record.definition.config.refresh_mode != "full":
-        # A rehearsal counts rows that do not exist, so it gets a record of its own.
-        record = replace(record, progress=deepcopy(record.progress))
-        building, merging = (compile_table(session, feed, record, plan, Rehearsal(session)) for _ in range(2))
-        building.program.build()
-        changes = {source: SourceDelta(SourceRows(quote(f"changes of {source}")), 1) for source in plan.sources}
-        TableWriter(session, record, merging).merge(merging.program.propagate(changes))
-        state_sql, merge_sql = str(building.program.script), _MERGE_NOTE + str(merging.program.script)
-    return Explanation(
-        table=str(record.name),
-        mode=plan.mode,
-        reasons=plan.reasons,
-        plan=outline(plan),
-        sources={str(source): feed.method(source) for source in plan.sources},
-        cluster_by=clustering(record.definition.config, plan),
-        sql=record.definition.sql,
-        state_sql=state_sql,
-        merge_sql=merge_sql,
-    )
+def _state_sql(session: Session, feed: Feed, record: Record, plan: Plan) -> str:
+    script = Rehearsal(session)
+    compile_table(session, feed, _stand_in(record), plan, script).program.build()
+    return str(script)
+
+
+def _merge_sql(session: Session, feed: Feed, record: Record, plan: Plan) -> str:
+    script, record = Rehearsal(session), _stand_in(record)
+    compiled = compile_table(session, feed, record, plan, script)
+    changes = {
+        source: feed.typical_change(source, list(columns), quote(f"changes of {source}"))
+        for source, columns in plan.sources.items()
+    }
+    sizes = {source: feed.size(source) for source in plan.sources}
+    TableWriter(session, record, compiled).merge(compiled.program.propagate(changes, sizes))
+    notes = [_legend(session), _DEPENDS_ON_DATA, session.dialect.rehearsal_note]
+    notes += [_COLD] if record.definition.config.cold_after else []
+    return "\n".join(sql_comment(note) for note in notes if note) + f"\n\n{script}"
+
+
+def _rebuild_sql(record: Record) -> str:
+    query = select(["*"], bracketed(record.definition.sql))
+    return f"{sql_comment(_REBUILD)}\nCREATE OR REPLACE TABLE {record.name.sql} AS\n{query};"
+
+
+def _legend(session: Session) -> str:
+    return f"{_LEGEND} {session.dialect.netting_note}"
+
+
+def _stand_in(record: Record) -> Record:
+    """A rehearsal counts rows that do not exist, so it gets a record of its own."""
+    return replace(record, progress=deepcopy(record.progress))

@@ -15,10 +15,12 @@ from dynamic_tables.rules.totals import ROWS, Total, added, totals_of
 from dynamic_tables.syntax.expressions import Column
 
 _DRIFT = "a group has fewer rows than were deleted from it"
+_FIND_STALE = "Find the groups that lost their minimum or maximum, or whose float sum must be added up again."
 
 
 class RunningTotalsRule(Stateful[op.Aggregate]):
     hint = "totals"
+    subject = "the totals of each group"
 
     @property
     def keys(self) -> op.Columns:
@@ -46,9 +48,14 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
     def compute(self, wanted: Probe | None) -> str:
         return self._partials(self.program.rows(self.node.input, wanted))
 
+    @cached_property
+    def _results(self) -> dict[Column, str]:
+        """The select item for each key and each aggregate, over the totals."""
+        computed = {column: f"{result} AS {column}" for column, (_, result) in self._parts.items()}
+        return {key: str(key) for key in self.node.keys} | computed
+
     def output(self, state: str) -> str:
-        results = [f"{result} AS {column}" for column, (_, result) in self._parts.items()]
-        return self.script.view("results", select([*self.node.keys, *results], state))
+        return self.script.view("groups", select(self._results.values(), state))
 
     def delta(self) -> Delta | None:
         node, script = self.node, self.script
@@ -56,16 +63,18 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
         change = self.program.delta(node.input)
         if change and has_extremes and not change.inserts_only:
             change = self.program.settled(node.input)
-        if not change or not (batch := script.table("batch totals", self._partials(change.relation, SIGN))).rows:
+        if not change:
+            return None
+        purpose = "Total the rows that came, and those that went, for each group."
+        if not (batch := script.table("change totals", self._partials(change.relation, SIGN), purpose)).rows:
             return None
         touched = same_keys(batch.name, node.keys)
         before = self.dialect.take_state(script, self.state, touched)
         after = self._merged(before, batch.name, change.inserts_only)
         self.dialect.put_state(script, self.state, touched, after)
-        signed = [
-            select([*node.columns, f"{sign} AS {SIGN}"], self.output(rows)) for sign, rows in ((1, after), (-1, before))
-        ]
-        return Delta(script.view("group changes", union_all(signed)))
+        items = [self._results[column] for column in node.columns]
+        signed = [select([*items, f"1 AS {SIGN}"], after), select([*items, f"-1 AS {SIGN}"], before)]
+        return Delta(script.view("groups after minus before", union_all(signed)))
 
     def _partials(self, relation: str, *more_keys: str) -> str:
         keys = [*self.node.keys, *more_keys]
@@ -77,12 +86,18 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
         doubts = [total.stale for total in self._totals if total.stale and (total.stale_on_insert or not inserts_only)]
         items = [*keys, *(f"{total.merged} AS {total.name}" for total in self._totals)]
         items += [f"coalesce({' OR '.join(doubts)}, FALSE) AS _stale"] if doubts else []
-        merged = script.table("totals merged", select(items, script.view("partials", both), group_by=keys)).name
+        query = select(items, script.view("before and changes", both), group_by=keys)
+        merged = script.gather("totals merged", query, "Add what came to the stored totals, and subtract what went.")
         alive = f"{ROWS} > 0" if keys else "TRUE"
-        if not doubts or not (stale := script.table("stale groups", select(keys, merged, f"_stale AND {alive}"))).rows:
+        stale = (
+            script.table("stale groups", select(keys, merged, f"_stale AND {alive}"), _FIND_STALE) if doubts else None
+        )
+        if not stale or not stale.rows:
             return script.view("totals after", select(self._stored, merged, alive))
         arms = [
             select(self._stored, merged, f"NOT _stale AND {alive}"),
             self.compute(same_keys(stale.name, keys)),
         ]
-        return script.table("totals after", union_all(arms)).name
+        return script.gather(
+            "totals after", union_all(arms), "If there are any, total those groups again from their rows."
+        )

@@ -10,10 +10,16 @@ from dynamic_tables.rules.changes import Delta, Probe
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
+CANCELS_OUT = "Check whether the change cancels out in the columns that the query reads."
+
 
 class Dialect(ABC):
     joins_prune = False
     """Whether a join on one key reads as little of its larger input as a probe would."""
+    netting_note: str
+    """How to read the SQL of `net`."""
+    rehearsal_note = ""
+    """What else a real refresh adds to the statements of a rehearsal."""
 
     def stored_type(self, type_: str) -> str:
         """The type of the column that CREATE TABLE AS makes for a value."""
@@ -30,7 +36,8 @@ class Dialect(ABC):
         """The query for signed rows without the pairs that cancel. Rows cancel only if they are identical."""
 
     def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
-        return script.row(f"SELECT count(*) FROM ({self.net(relation, columns, collated=True)}) AS net") == (0,)
+        net = self.net(relation, columns, collated=True)
+        return script.row(f"SELECT count(*) FROM ({net}) AS net", CANCELS_OUT) == (0,)
 
     @abstractmethod
     def average(self, total: str, count: str, value_type: str, result_type: str) -> str:
@@ -49,7 +56,8 @@ class Dialect(ABC):
         return query
 
     @abstractmethod
-    def create_state(self, script: Script, table: str, query: str) -> None: ...
+    def create_state(self, script: Script, table: str, query: str, subject: str) -> None:
+        """`subject` says what the table holds."""
 
     @abstractmethod
     def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
@@ -57,7 +65,8 @@ class Dialect(ABC):
 
     def take_state(self, script: Script, table: str, touched: Probe | None) -> str:
         """The first half of `replace_state`: a copy of the rows to replace, which may be gone until `put_state`."""
-        return script.gather("state before", select(["*"], table, self.matches(touched) if touched else ""))
+        query = select(["*"], table, self.matches(touched) if touched else "")
+        return script.gather("state before", query, "Copy the stored state of the groups that changed.")
 
     def put_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
         self.replace_state(script, table, touched, fresh)

@@ -24,7 +24,7 @@ class InnerJoinRule(JoinRule):
         inserts_only = all(change.inserts_only for change in (left, right) if change)
         if left and right:
             # The terms pair rows that never existed together. Those must cancel before any expression sees them.
-            net = self.program.settle("join changes", node.columns, Delta(relation))
+            net = self.program.settle("join net", node.columns, Delta(relation), self.subject)
             return net and Delta(net.relation, inserts_only, net.rows)
         return Delta(relation, inserts_only)
 
@@ -32,6 +32,6 @@ class InnerJoinRule(JoinRule):
         columns, now = self.node.left.columns, self.partners(self.node.left, right.relation)
         if not left:
             return self.joined(now, right.relation, [f"r.{SIGN}"])
-        undone = [select([*columns, f"1 AS {SIGN}"], now), select([*columns, f"-{SIGN} AS {SIGN}"], left.relation)]
-        earlier = self.script.view("left before", union_all(undone))
+        signed = [select([*columns, f"1 AS {SIGN}"], now), select([*columns, f"-{SIGN} AS {SIGN}"], left.relation)]
+        earlier = self.script.view(f"{self.program.rules[self.node.left].hint} before", union_all(signed))
         return self.joined(earlier, right.relation, [f"l.{SIGN} * r.{SIGN} AS {SIGN}"])

@@ -17,6 +17,7 @@ LARGE_CHANGE_ROWS = 5_000
 
 class JoinRule(Rule[op.Join]):
     hint = "joined"
+    subject = "the join"
 
     def joined(self, left: str, right: str, carried: Sequence[str] = (), kind: str = "") -> str:
         """The join of two relations, which `carried` knows as l and r."""
@@ -56,7 +57,8 @@ class JoinRule(Rule[op.Join]):
             return program.settled(side)
         if read_once or not extent.has_join:
             return change
-        table = self.script.table("joined changes", select([*side.columns, SIGN], change.relation))
+        purpose = f"Compute the change to {program.rules[side].subject}, which the next join reads twice."
+        table = self.script.table("joined changes", select([*side.columns, SIGN], change.relation), purpose)
         return Delta(table.name, change.inserts_only) if table.rows else None
 
     def joins_directly(self, side: op.Operator) -> bool:
@@ -87,4 +89,7 @@ class JoinRule(Rule[op.Join]):
 
     def _gathered(self, side: op.Operator, wanted: Probe | None) -> str:
         relation = self.program.rows(side, wanted)
-        return self.script.gather("found", select(side.columns, relation)) if self.node.keys else relation
+        if not self.node.keys:
+            return relation
+        purpose = "Look up the wanted rows on one side of a join, so that their keys can find the other side's."
+        return self.script.gather(f"wanted {self.program.rules[side].hint}", select(side.columns, relation), purpose)

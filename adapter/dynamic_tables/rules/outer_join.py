@@ -26,18 +26,21 @@ class OuterJoinRule(JoinRule):
         columns = node.left.columns
         candidates = f"{self.left_partners(right.relation)} AS l"
         matching = self.exists(right.relation) if len(node.keys) < len(node.conditions) else ""
-        touched = script.table("touched rows", select(columns, candidates, matching))
+        purpose = "Find the join's left rows that match a changed right row."
+        touched = script.table("affected left", select(columns, candidates, matching), purpose)
         if not touched.rows and not left:
             return None
         earlier = self._without(left, touched)
         sides = [touched.name, *([earlier.relation] if earlier and left else [])]
-        asking = script.view("rows at hand", union_all(select(columns, side) for side in sides))
-        partners = script.gather("partners", select(node.right.columns, self.right_partners(asking)))
+        asking = script.view("left to look up", union_all(select(columns, side) for side in sides))
+        purpose = "Look up the right rows that the affected and the changed left rows match now."
+        partners = script.gather("right after", select(node.right.columns, self.right_partners(asking)), purpose)
         terms = [self.joined(touched.name, partners, [f"1 AS {SIGN}"])]
         if earlier:
             before = program.before(node.right.columns, partners, self._relevant(right, asking))
             terms.append(self.joined(earlier.relation, before, [f"l.{SIGN}"]))
-        return program.settle("join changes", node.columns, Delta(script.view("both times", union_all(terms))))
+        change = Delta(script.view("after minus before", union_all(terms)))
+        return program.settle("join net", node.columns, change, self.subject)
 
     def _without(self, left: Delta | None, touched: Table) -> Delta | None:
         """dA - T. It is netted only if that may cancel a good part of it."""
@@ -46,10 +49,10 @@ class OuterJoinRule(JoinRule):
         columns = self.node.left.columns
         arms = [select([*columns, f"-1 AS {SIGN}"], touched.name)]
         arms += [select([*columns, SIGN], left.relation)] if left else []
-        earlier = Delta(self.script.view("undone", union_all(arms)))
+        earlier = Delta(self.script.view("changes minus affected", union_all(arms)))
         if not left or touched.rows * _FEW_TOUCHED < (left.rows or 0):
             return earlier
-        return self.program.settle("earlier rows", columns, earlier)
+        return self.program.settle("left net", columns, earlier, "the left rows, less the affected ones")
 
     def _relevant(self, right: Delta, left_rows: str) -> Delta:
         """Of a large change on the right, the part that those left rows can match."""

@@ -108,7 +108,8 @@ class Program:
         self._deltas[node] = rest
 
     def settled(self, node: Operator) -> Delta | None:
-        self._deltas[node] = self.settle(f"{self.rules[node].hint} net", node.columns, self._deltas[node])
+        rule = self.rules[node]
+        self._deltas[node] = self.settle(f"{rule.hint} net", node.columns, self._deltas[node], rule.subject)
         return self._deltas[node]
 
     def narrowed(self, node: Operator, columns: Columns) -> Delta | None:
@@ -116,27 +117,31 @@ class Program:
         change = self.delta(node)
         if not change or set(columns) == node.offered:
             return self.settled(node)
-        return self.settle("net", columns, Delta(change.relation, change.inserts_only))
+        rule = self.rules[node]
+        return self.settle(f"{rule.hint} net", columns, Delta(change.relation, change.inserts_only), rule.subject)
 
-    def settle(self, hint: str, columns: Columns, change: Delta | None) -> Delta | None:
+    def settle(self, hint: str, columns: Columns, change: Delta | None, subject: str = "the rows") -> Delta | None:
+        """Stores the change to `subject`, without the rows that cancel."""
         if not change or change.rows is not None:
             return change
         if change.inserts_only:
-            query = select([*columns, SIGN], change.relation)
+            query, purpose = select([*columns, SIGN], change.relation), f"Compute the additions to {subject}."
         else:
             query = self.dialect.net(change.relation, columns, self.collated)
-        table = self.script.table(hint, query)
+            purpose = f"Compute the change to {subject}, and net it."
+        table = self.script.table(hint, query, purpose)
         return Delta(table.name, change.inserts_only, table.rows) if table.rows else None
 
-    def difference(self, hint: str, columns: Columns, new: str, old: str) -> Delta | None:
+    def difference(self, hint: str, columns: Columns, new: str, old: str, subject: str) -> Delta | None:
         signed = [select([*columns, f"1 AS {SIGN}"], new), select([*columns, f"-1 AS {SIGN}"], old)]
-        return self.settle(f"{hint} changes", columns, Delta(self.script.view("both times", union_all(signed))))
+        change = Delta(self.script.view("after minus before", union_all(signed)))
+        return self.settle(f"{hint} net", columns, change, subject)
 
     def before(self, columns: Columns, rows: str, change: Delta) -> str:
         """Those rows as they were before the change."""
-        undone = [
+        signed = [
             select([*columns, f"1 AS {SIGN}"], rows),
             select([*columns, f"-{SIGN} AS {SIGN}"], change.relation),
         ]
-        net = self.dialect.net(self.script.view("undone", union_all(undone)), columns, self.collated)
-        return self.script.view("rows before", select(columns, self.script.view("net", net), f"{SIGN} > 0"))
+        net = self.dialect.net(self.script.view("after minus changes", union_all(signed)), columns, self.collated)
+        return self.script.view("rows before", select(columns, self.script.view("before net", net), f"{SIGN} > 0"))

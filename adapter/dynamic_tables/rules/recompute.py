@@ -12,6 +12,7 @@ from dynamic_tables.syntax.expressions import all_of, listed
 
 class GroupsRule(AffectedKeys[op.Aggregate]):
     hint = "groups"
+    subject = "the groups"
 
     @property
     def keys(self) -> Columns:
@@ -28,6 +29,7 @@ class GroupsRule(AffectedKeys[op.Aggregate]):
 
 class WindowRule(AffectedKeys[op.Window]):
     hint = "partitions"
+    subject = "the window's rows"
 
     @property
     def keys(self) -> Columns:
@@ -41,6 +43,7 @@ class WindowRule(AffectedKeys[op.Window]):
 
 class OpaqueRule(Stateful[op.Opaque]):
     hint = "recomputed"
+    subject = "the part of the query that runs as written"
 
     def compute(self, wanted: Probe | None) -> str:
         node = self.node
@@ -54,14 +57,15 @@ class OpaqueRule(Stateful[op.Opaque]):
     def delta(self) -> Delta | None:
         if not self.node.untracked and not any(map(self.program.settled, self.node.inputs)):
             return None
-        return self.replace(None, self.script.table(self.hint, self.compute(None)).name)
+        return self.recomputed(None, f"Compute {self.subject} again, over all of its input.")
 
 
 class ClockRule(Stateful[op.Clock]):
     hint = "clock"
+    subject = "the time"
 
     def compute(self, wanted: Probe | None) -> str:
         return select(self.node.computed, "(VALUES (1)) AS one")
 
     def delta(self) -> Delta | None:
-        return self.replace(None, self.script.table(self.hint, self.compute(None)).name)
+        return self.recomputed(None, "Read the clock.")

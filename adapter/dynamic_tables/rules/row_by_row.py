@@ -21,6 +21,7 @@ _MOST_EARLY_CONDITIONS = 2
 
 class FilterRule(RowByRow[op.Filter]):
     hint = "filtered"
+    subject = "the filtered rows"
 
     def apply(self, relation: str, carried: Sequence[str]) -> str:
         return select([*self.node.columns, *carried], relation, all_of(self.node.conditions))
@@ -36,7 +37,7 @@ class FilterRule(RowByRow[op.Filter]):
             return super().rows(wanted)
         found = select(node.input.columns, self.program.rows(node.input, wanted), all_of(early))
         late = all_of(node.conditions[len(early) :])
-        return script.view(self.hint, select(node.columns, script.view("found", self.dialect.fenced(found)), late))
+        return script.view(self.hint, select(node.columns, script.view("looked up", self.dialect.fenced(found)), late))
 
 
 def tested_in_scan(node: op.Filter) -> tuple[Expr, ...]:
@@ -53,6 +54,7 @@ def tested_in_scan(node: op.Filter) -> tuple[Expr, ...]:
 
 class ProjectRule(RowByRow[op.Project]):
     hint = "computed"
+    subject = "the computed rows"
 
     def apply(self, relation: str, carried: Sequence[str]) -> str:
         computed = {binding.column: binding for binding in self.node.computed}
@@ -67,6 +69,7 @@ class ProjectRule(RowByRow[op.Project]):
 
 class UnnestRule(RowByRow[op.Unnest]):
     hint = "unnested"
+    subject = "the unnested rows"
 
     def apply(self, relation: str, carried: Sequence[str]) -> str:
         node = self.node
@@ -77,6 +80,7 @@ class UnnestRule(RowByRow[op.Unnest]):
 
 class TableFunctionRule(RowByRow[op.TableFunction]):
     hint = "expanded"
+    subject = "the expanded rows"
 
     def apply(self, relation: str, carried: Sequence[str]) -> str:
         node = self.node

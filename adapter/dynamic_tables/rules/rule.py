@@ -18,6 +18,9 @@ N = TypeVar("N", bound=Operator)
 
 class Rule(ABC, Generic[N]):
     hint = "rows"
+    """Names its steps."""
+    subject = "the rows"
+    """What the purposes of statements call its rows."""
 
     def __init__(self, node: N, program: Program) -> None:
         self.node = node
@@ -36,10 +39,10 @@ class Rule(ABC, Generic[N]):
     def build(self) -> None:  # noqa: B027
         """Creates the operator's state, if it has any."""
 
-    def restricted(self, relation: str, wanted: Probe | None) -> str:
+    def restricted(self, relation: str, wanted: Probe | None, hint: str = "") -> str:
         if not wanted:
             return relation
-        return self.script.view(f"matching {self.hint}", select(["*"], relation, self.dialect.matches(wanted)))
+        return self.script.view(hint or f"matching {self.hint}", select(["*"], relation, self.dialect.matches(wanted)))
 
 
 class Wrapper(Rule[Operator]):
@@ -48,7 +51,7 @@ class Wrapper(Rule[Operator]):
     def __init__(self, inner: Rule[Any]) -> None:
         super().__init__(inner.node, inner.program)
         self.inner = inner
-        self.hint = inner.hint
+        self.hint, self.subject = inner.hint, inner.subject
 
     def build(self) -> None:
         self.inner.build()
@@ -99,7 +102,7 @@ class Stateful(Rule[N]):
 
     def build(self) -> None:
         query = self.dialect.clustered(self.compute(None), self.keys)
-        self.dialect.create_state(self.script, self.state, self.script.complete(query))
+        self.dialect.create_state(self.script, self.state, self.script.complete(query), self.subject)
 
     def output(self, state: str) -> str:
         """A relation of the operator's rows, given one of the state's."""
@@ -110,11 +113,15 @@ class Stateful(Rule[N]):
 
     def replace(self, touched: Probe | None, fresh: str) -> Delta | None:
         """Swaps the state's rows that match `touched` for `fresh`, and returns the difference."""
-        before = self.restricted(self.state, touched)
-        change = self.program.difference(self.hint, self.node.columns, self.output(fresh), self.output(before))
+        before = self.output(self.restricted(self.state, touched, f"{self.hint} before"))
+        change = self.program.difference(self.hint, self.node.columns, self.output(fresh), before, self.subject)
         if change:
             self.dialect.replace_state(self.script, self.state, touched, fresh)
         return change
+
+    def recomputed(self, touched: Probe | None, purpose: str) -> Delta | None:
+        """Replaces the state's rows that match `touched` with those that the inputs give now."""
+        return self.replace(touched, self.script.gather(f"{self.hint} after", self.compute(touched), purpose))
 
 
 class AffectedKeys(Stateful[N]):
@@ -128,4 +135,6 @@ class AffectedKeys(Stateful[N]):
         if not change:
             return None
         touched = same_keys(change.relation, self.keys)
-        return self.replace(touched, self.script.table(f"{self.hint} again", self.compute(touched)).name)
+        return self.recomputed(
+            touched, f"Compute {self.subject} again{' for the keys that changed' if touched else ''}."
+        )

@@ -15,6 +15,10 @@ class ScanRule(Rule[op.Scan]):
         source = self.node.source
         return source.table.name if source.table else "files"
 
+    @property
+    def subject(self) -> str:  # type: ignore[override]
+        return f"the columns read from {self.node.source}"
+
     def rows(self, wanted: Probe | None) -> str:
         current = self.program.source_rows(self.node.source)
         return self.restricted(self.script.view(self.hint, select(self._items(current), current.relation)), wanted)

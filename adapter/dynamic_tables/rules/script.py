@@ -1,4 +1,7 @@
-"""The statements of one refresh: named steps, run as they are written."""
+"""The statements of one refresh: named steps, run as they are written.
+
+A `purpose` says in a sentence what a statement is for. `explain` shows it, and the engine never sees it.
+"""
 
 from __future__ import annotations
 
@@ -8,15 +11,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from dynamic_tables.formatting import LINE_WIDTH, sql_comment
 from dynamic_tables.names import slug
 from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
     from dynamic_tables.plan.inspector import Inspector
     from dynamic_tables.rules.dialect import Dialect
+    from dynamic_tables.tracing import Trace
 
 _STEP_NAME = re.compile(r"\bs\d+_[a-z0-9_]+")
-_LINE = 90
+# Leaves room for the indent, or the name, of a step.
+_LINE = LINE_WIDTH - 10
 
 
 class Executor(Protocol):
@@ -24,6 +30,7 @@ class Executor(Protocol):
 
     dialect: Dialect
     step_numbers: Iterator[int]
+    trace: Trace
 
     @property
     def inspector(self) -> Inspector: ...
@@ -63,7 +70,12 @@ def select(items: Iterable[object], source: str, where: object = "", group_by: I
     clauses = [head if len(head) <= _LINE else "SELECT\n  " + ",\n  ".join(texts), f"FROM {source}"]
     clauses += [f"WHERE {where}"] if where else []
     clauses += [f"GROUP BY {keys}"] if (keys := listed(group_by)) else []
-    return "\n".join(clauses)
+    line = " ".join(clauses)
+    return line if _fits(line, _LINE) else "\n".join(clauses)
+
+
+def subquery(query: str) -> str:
+    return f"(\n{_indented(query)}\n)" if "\n" in query else f"({query})"
 
 
 def union_all(queries: Iterable[str]) -> str:
@@ -83,14 +95,14 @@ class Script:
         self._views[name] = (len(self._views), query)
         return name
 
-    def table(self, hint: str, query: str) -> Table:
+    def table(self, hint: str, query: str, purpose: str = "") -> Table:
         """Runs a query now, and keeps its rows until the round ends."""
         name, statement = self.executor.scratch(self._name(hint), self.complete(query))
-        return Table(name, self.write(statement))
+        return Table(name, self.write(statement, purpose=purpose or f"Keep the step '{hint}' for those that follow."))
 
-    def gather(self, hint: str, query: str) -> str:
+    def gather(self, hint: str, query: str, purpose: str = "") -> str:
         """Rows that a later step uses as keys. As a table, they tell the optimizer their true number."""
-        return self.table(hint, query).name
+        return self.table(hint, query, purpose).name
 
     def complete(self, query: str) -> str:
         """The query, with the views that it needs."""
@@ -100,18 +112,22 @@ class Script:
             names = {name for name in _STEP_NAME.findall(pending.pop()) if name in self._views} - needed
             needed |= names
             pending += [self._views[name][1] for name in names]
-        ctes = [
-            f"{name} AS (\n{_indented(self._views[name][1])}\n)" for name in sorted(needed, key=self._views.__getitem__)
-        ]
-        return f"WITH {listed(ctes)}\n{query}" if ctes else query
+        ctes = [_cte(name, self._views[name][1]) for name in sorted(needed, key=self._views.__getitem__)]
+        return "WITH " + ",\n".join(ctes) + f"\n{query}" if ctes else query
 
-    def write(self, statement: str, expected: int | None = None) -> int:
+    def query_of(self, relation: str) -> str:
+        """A complete query for a relation's rows."""
+        return self.complete(self._views[relation][1] if relation in self._views else select(["*"], relation))
+
+    def write(self, statement: str, expected: int | None = None, purpose: str = "") -> int:
         """Runs a statement, and returns the number of rows that it wrote. A rehearsal returns `expected`."""
-        return self.executor.execute(statement)
+        with self.executor.trace.purpose(purpose):
+            return self.executor.execute(statement)
 
-    def row(self, query: str) -> tuple[Any, ...] | None:
+    def row(self, query: str, purpose: str = "") -> tuple[Any, ...] | None:
         """The first row of a query that only guides what happens next. A rehearsal has none."""
-        return self.executor.fetch(self.complete(query))[0]
+        with self.executor.trace.purpose(purpose):
+            return self.executor.fetch(self.complete(query))[0]
 
     def _name(self, hint: str) -> str:
         return f"s{next(self._numbers)}_{slug(hint, 40)}"
@@ -122,17 +138,29 @@ class Rehearsal(Script):
 
     def __init__(self, executor: Executor) -> None:
         super().__init__(executor, itertools.count(1))
-        self.statements: list[str] = []
+        self._statements: list[str] = []
 
-    def write(self, statement: str, expected: int | None = None) -> int:
-        self.statements.append(statement)
+    def write(self, statement: str, expected: int | None = None, purpose: str = "") -> int:
+        self._note(statement, purpose or "Write to a stored table.")
         return 1 if expected is None else expected
 
-    def row(self, query: str) -> None:
-        return None
+    def row(self, query: str, purpose: str = "") -> None:
+        self._note(self.complete(query), purpose or "Decide how to go on.")
 
     def __str__(self) -> str:
-        return "\n\n".join(f"{statement};" for statement in self.statements)
+        return "\n\n".join(self._statements)
+
+    def _note(self, statement: str, purpose: str) -> None:
+        self._statements.append(f"{sql_comment(purpose)}\n{statement};")
+
+
+def _fits(text: str, width: int) -> bool:
+    return len(text) <= width and "\n" not in text
+
+
+def _cte(name: str, query: str) -> str:
+    line = f"{name} AS ({query})"
+    return line if _fits(line, LINE_WIDTH - len("WITH ,")) else f"{name} AS (\n{_indented(query)}\n)"
 
 
 def _indented(query: str) -> str:

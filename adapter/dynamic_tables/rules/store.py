@@ -10,6 +10,7 @@ from dynamic_tables.rules.script import select
 
 class StoreRule(Stateful[op.Store]):
     hint = "stored"
+    subject = "an intermediate result"
 
     def compute(self, wanted: Probe | None) -> str:
         return select(self.node.columns, self.program.rows(self.node.input, wanted))

@@ -20,9 +20,9 @@ class ThresholdRule(OuterJoinRule):
         if not moved:
             return super().delta()
         earlier = {column: Column(f"_was_{column}", column.type) for column in node.right.columns}
-        now = script.view("bound now", select(node.right.columns, moved.relation, f"{SIGN} > 0"))
+        now = script.view("bound after", select(node.right.columns, moved.relation, f"{SIGN} > 0"))
         was = script.view("bound before", select(node.right.columns, moved.relation, f"{SIGN} < 0"))
-        renamed = script.view("bound before", select([Binding(new, old) for old, new in earlier.items()], was))
+        renamed = script.view("bound before renamed", select([Binding(new, old) for old, new in earlier.items()], was))
 
         test = all_of(node.conditions)
         sign = f"CASE WHEN {test} THEN 1 ELSE 0 END - CASE WHEN {test.substitute(earlier)} THEN 1 ELSE 0 END"
@@ -30,7 +30,8 @@ class ThresholdRule(OuterJoinRule):
         terms = [select([*node.columns, f"{sign} AS {SIGN}"], rows, f"{self._between_bounds(moved)}{sign} <> 0")]
         if left := self.program.delta(node.left):
             terms.append(self.joined(left.relation, was, [f"l.{SIGN}"]))
-        return self.program.settle("crossed", node.columns, Delta(script.view("crossing", union_all(terms))))
+        change = Delta(script.view("crossing rows", union_all(terms)))
+        return self.program.settle("filter net", node.columns, change, "the rows that pass the moving bound")
 
     def _between_bounds(self, moved: Delta) -> str:
         """For x > b, only rows between the two bounds can cross. Saying so lets the scan skip the rest."""
@@ -41,10 +42,9 @@ class ThresholdRule(OuterJoinRule):
         sides = equality(Op("=", test.args), node.left.offered, node.right.offered)
         if not sides or not all(equal_means_same(c.type, collated=True) or is_float(c.type) for c in test.uses):
             return ""
-        if self.script.row(f"SELECT count(*) FROM {moved.relation} WHERE {sides.right} = {sides.right}") not in (
-            None,
-            (2,),
-        ):
+        bounds = select(["count(*)"], moved.relation, f"{sides.right} = {sides.right}")
+        purpose = "Check that the bound has a value before and after. If not, the next step reads every row."
+        if self.script.row(bounds, purpose) not in (None, (2,)):
             return ""
         low, high = (f"(SELECT {end}({sides.right}) FROM {moved.relation})" for end in ("min", "max"))
         return f"{sides.left} >= {low} AND {sides.left} <= {high} AND "

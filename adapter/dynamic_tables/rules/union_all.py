@@ -13,6 +13,7 @@ from dynamic_tables.syntax.expressions import Binding, Row
 
 class UnionAllRule(Rule[op.UnionAll]):
     hint = "union"
+    subject = "the union"
 
     def rows(self, wanted: Probe | None) -> str:
         if wanted and self._mixes_collations and (plain := _without_text(wanted)) != wanted:

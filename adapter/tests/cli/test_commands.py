@@ -64,6 +64,25 @@ def test_explain(cli):
     assert row["merge_sql"] in cli("explain", "revenue").out
 
 
+def test_explain_analyze_refreshes(cli, sql):
+    sql("insert into orders values ('east', '1')")
+    (row,) = cli("--analyze", "explain", "revenue", "--json").json
+    assert [(each["table"], each["action"]) for each in row["refreshes"]] == [
+        ("main.clean", "incremental"),
+        ("main.revenue", "incremental"),
+    ]
+    assert set(row["statements"][0]) == {"table", "phase", "purpose", "sql", "rows", "seconds", "error", "rolled_back"}
+    assert sql("select total from revenue where region = 'east'") == [(11,)]
+    assert "-- main.revenue: no_change" in cli("explain", "revenue", "--analyze").out
+
+
+def test_explain_analyze_reports_a_failed_refresh(cli, sql):
+    sql("insert into orders values ('east', 'many')")
+    reply = cli("explain", "revenue", "--analyze")
+    assert reply.status == 1 and "Error: main.clean: Conversion Error" in reply.err
+    assert "-- Failed: Conversion Error" in reply.out and "rolled back]" in reply.out
+
+
 def test_verify_tells_lag_from_damage(cli, sql):
     assert cli("verify").status == 0
     sql("insert into orders values ('east', '1')")

@@ -22,10 +22,10 @@ from unittest.mock import patch
 import pyarrow as pa
 from dbt.cli.main import dbtRunner
 from deltalake import write_deltalake
+from dynamic_tables.capture.methods import METHODS
 
 import dynamic_tables
 from dynamic_tables import DynamicTables, RefreshFailed
-from dynamic_tables.capture.methods import METHODS
 from dynamic_tables.config import Config, SourceConfig
 from dynamic_tables.definition import Origin
 from dynamic_tables.plan import operators

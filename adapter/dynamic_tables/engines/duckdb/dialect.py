@@ -13,8 +13,8 @@ from dynamic_tables.names import quoted_list
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
-from dynamic_tables.rules.dialect import Dialect
-from dynamic_tables.rules.script import Script, select
+from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect
+from dynamic_tables.rules.script import Script, select, subquery
 from dynamic_tables.syntax.expressions import Column, listed
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
@@ -23,6 +23,7 @@ _MOST_PRUNING_KEYS = 2
 
 class DuckDBDialect(Dialect):
     joins_prune = True
+    netting_note = "_net sums the signs of identical rows, and unnest(repeat(...)) writes that many copies back."
 
     def matches(self, wanted: Probe) -> str:
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
@@ -42,13 +43,13 @@ class DuckDBDialect(Dialect):
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
-        total = f"sum(CAST({SIGN} AS DOUBLE))"
-        signs = f"unnest(repeat([CAST(sign({total}) AS INTEGER)], CAST(abs({total}) AS BIGINT))) AS {SIGN}"
-        return select([*columns, signs], relation, group_by=identity(columns, collated)) + f"\nHAVING {total} <> 0"
+        totals = select([*columns, f"sum({SIGN}::DOUBLE) AS _net"], relation, group_by=identity(columns, collated))
+        signs = f"unnest(repeat([sign(_net)::INTEGER], abs(_net)::BIGINT)) AS {SIGN}"
+        return select([*columns, signs], subquery(totals), "_net <> 0")
 
     def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
         hashed = row_hash((column.name, column.type) for column in columns)
-        return script.row(f"SELECT sum(CAST({hashed} >> 1 AS BIGINT) * {SIGN}) FROM {relation}") == (0,)
+        return script.row(f"SELECT sum(CAST({hashed} >> 1 AS BIGINT) * {SIGN}) FROM {relation}", CANCELS_OUT) == (0,)
 
     def average(self, total: str, count: str, value_type: str, result_type: str) -> str:
         _, scale = decimal_digits(value_type) or (0, 0)
@@ -62,19 +63,21 @@ class DuckDBDialect(Dialect):
     def wide_sum(self, value: str) -> str:
         return f"sum({value})"
 
-    def create_state(self, script: Script, table: str, query: str) -> None:
-        script.write(f"CREATE OR REPLACE TABLE {table} AS\n{query}")
+    def create_state(self, script: Script, table: str, query: str, subject: str) -> None:
+        script.write(f"CREATE OR REPLACE TABLE {table} AS\n{query}", purpose=f"Store {subject}.")
 
     def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
-        script.write(script.complete(self._delete(table, touched)))
+        script.write(script.complete(self._delete(table, touched)), purpose="Delete the state as it was before.")
         self.put_state(script, table, touched, fresh)
 
     def take_state(self, script: Script, table: str, touched: Probe | None) -> str:
-        taken = script.view("taken", f"{self._delete(table, touched)}\nRETURNING *")
-        return script.table("state before", select(["*"], taken)).name
+        taken = script.view("deleted state", f"{self._delete(table, touched)}\nRETURNING *")
+        return script.gather("state before", select(["*"], taken), "Take the changed groups' totals out of the state.")
 
     def put_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
-        script.write(f"INSERT INTO {table}\n{script.complete(select(['*'], fresh))}")
+        script.write(
+            f"INSERT INTO {table}\n{script.query_of(fresh)}", purpose="Store the state as it is after the change."
+        )
 
     def apply(
         self, script: Script, table: str, columns: Mapping[str, Column], change: Delta, collated: bool
@@ -82,7 +85,7 @@ class DuckDBDialect(Dialect):
         deleted = 0 if change.inserts_only else Retraction(script, table, columns, change, collated).run()
         inserts = script.complete(select(columns.values(), change.relation, f"{SIGN} > 0"))
         names = f" ({quoted_list(columns)})" if columns else ""
-        inserted = script.write(f"INSERT INTO {table}{names}\n{inserts}", change.rows)
+        inserted = script.write(f"INSERT INTO {table}{names}\n{inserts}", change.rows, "Insert the rows that came.")
         if inserted + deleted != change.rows:
             raise Drift(_MISSING_ROW)
         return inserted, deleted

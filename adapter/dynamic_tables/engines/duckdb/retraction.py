@@ -8,7 +8,7 @@ from dynamic_tables.engines.duckdb.hashing import distinguishing, identity
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.names import fold, quote, quoted_list
 from dynamic_tables.rules.changes import SIGN, Delta
-from dynamic_tables.rules.script import Script, TableHints, select
+from dynamic_tables.rules.script import Script, TableHints, select, subquery
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column
 
 _SMALL_TABLE_ROWS = 100_000
@@ -21,45 +21,53 @@ class Retraction:
     ) -> None:
         self._script, self._table, self._columns, self._collated = script, table, columns, collated
         self._facts = script.hints.get(table, TableHints())
-        self._deletes = script.view("deletes", select(columns.values(), change.relation, f"{SIGN} < 0"))
+        self._deletes = script.view("deleted rows", select(columns.values(), change.relation, f"{SIGN} < 0"))
 
     def run(self) -> int:
         """Returns the number of rows deleted."""
         hides_row_ids = any(fold(name) == "rowid" for name in self._columns)
         if self._facts.distinct and not hides_row_ids:
-            matching = f"{self._candidates()} AS stored SEMI JOIN {self._deletes} AS gone\n  ON {self._identical()}"
+            matching = f"{self._candidates()} AS stored SEMI JOIN {self._deletes} AS deleted\n  ON {self._identical()}"
             return self._delete(select(["stored.rowid"], matching))
         values = tuple(self._columns.values())
         numbered = [*values, "count(*) AS _copies", "row_number() OVER () AS _id"]
-        gone = self._script.view("gone", select(numbered, self._deletes, group_by=identity(values, self._collated)))
+        counted = self._script.view(
+            "deleted copies", select(numbered, self._deletes, group_by=identity(values, self._collated))
+        )
         if hides_row_ids:
-            return self._delete_without_row_ids(gone)
-        return self._delete(self._copies(["stored.rowid"], self._candidates(), gone, "<="))
+            return self._delete_without_row_ids(counted)
+        return self._delete(self._copies(["stored.rowid"], self._candidates(), counted, "<="))
 
     def _delete(self, ids: str) -> int:
-        return self._script.write(f"DELETE FROM {self._table} WHERE rowid IN (\n{self._script.complete(ids)}\n)", 0)
+        statement = f"DELETE FROM {self._table} WHERE rowid IN {subquery(self._script.complete(ids))}"
+        return self._script.write(statement, 0, "Delete one stored copy of each row that went.")
 
     def _delete_every_copy(self) -> int:
-        tests = [*self._pruning(), f"EXISTS (SELECT 1 FROM {self._deletes} AS gone WHERE {self._identical()})"]
+        tests = [*self._pruning(), f"EXISTS (SELECT 1 FROM {self._deletes} AS deleted WHERE {self._identical()})"]
         where = "\n  AND ".join(tests)
-        return self._script.write(self._script.complete(f"DELETE FROM {self._table} AS stored\nWHERE {where}"), 0)
+        statement = self._script.complete(f"DELETE FROM {self._table} AS stored\nWHERE {where}")
+        return self._script.write(statement, 0, "Delete every stored copy of each row that went.")
 
-    def _delete_without_row_ids(self, gone: str) -> int:
+    def _delete_without_row_ids(self, counted: str) -> int:
         """A column named rowid hides the real one: delete every copy, and put back those that stay."""
         items = [f"stored.{quote(name)}" for name in self._columns]
-        staying = self._script.table("staying", self._copies(items, self._table, gone, ">"))
+        staying = self._script.table(
+            "copies that stay",
+            self._copies(items, self._table, counted, ">"),
+            "Keep the copies of the deleted rows that stay.",
+        )
         deleted = self._delete_every_copy()
         put_back = f"INSERT INTO {self._table} ({quoted_list(self._columns)}) SELECT * FROM {staying.name}"
-        return deleted - self._script.write(put_back, 0)
+        return deleted - self._script.write(put_back, 0, "Put back the copies that stay.")
 
-    def _copies(self, items: list[str], stored: str, gone: str, comparison: str) -> str:
-        matching = select(items, f"{stored} AS stored JOIN {gone} AS gone\n  ON {self._identical()}")
-        return f"{matching}\nQUALIFY row_number() OVER (PARTITION BY gone._id) {comparison} gone._copies"
+    def _copies(self, items: list[str], stored: str, counted: str, comparison: str) -> str:
+        matching = select(items, f"{stored} AS stored JOIN {counted} AS deleted\n  ON {self._identical()}")
+        return f"{matching}\nQUALIFY row_number() OVER (PARTITION BY deleted._id) {comparison} deleted._copies"
 
     def _candidates(self) -> str:
         pruning = " AND ".join(self._pruning())
         query = select([*map(quote, self._columns), "rowid"], f"{self._table} AS stored", pruning)
-        return self._script.view("candidates", self._script.executor.dialect.fenced(query) if pruning else query)
+        return self._script.view("rows before", self._script.executor.dialect.fenced(query) if pruning else query)
 
     def _pruning(self) -> list[str]:
         if self._facts.rows is not None and self._facts.rows <= _SMALL_TABLE_ROWS:
@@ -67,18 +75,18 @@ class Retraction:
         likely = [name for name, column in self._columns.items() if prunes(column.type)]
         names = dict.fromkeys([*self._facts.order[:1], *likely])
         return [
-            f"EXISTS (SELECT 1 FROM {self._deletes} AS gone WHERE {self._equal(name)})"
+            f"EXISTS (SELECT 1 FROM {self._deletes} AS deleted WHERE {self._equal(name)})"
             for name in list(names)[:_MOST_PRUNING_COLUMNS]
         ]
 
     def _equal(self, name: str) -> str:
-        return f"stored.{quote(name)} {NULL_SAFE} gone.{self._columns[name]}"
+        return f"stored.{quote(name)} {NULL_SAFE} deleted.{self._columns[name]}"
 
     def _identical(self) -> str:
         tests = []
         for name, column in self._columns.items():
             sides = (
-                distinguishing(s, column.type, self._collated) for s in (f"stored.{quote(name)}", f"gone.{column}")
+                distinguishing(s, column.type, self._collated) for s in (f"stored.{quote(name)}", f"deleted.{column}")
             )
             tests += [self._equal(name), *(f"{a} {NULL_SAFE} {b}" for a, b in zip(*sides, strict=True))]
         return "\n    AND ".join(tests) or "TRUE"

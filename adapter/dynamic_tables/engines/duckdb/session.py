@@ -63,6 +63,14 @@ class DuckDBSession(Session):
         return rows[0][0] if rows and isinstance(rows[0][0], int) else 0
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        return self.trace.run(sql, lambda: self._fetch(sql, parameters), self._row_count)
+
+    def _row_count(self, rows: list[tuple[Any, ...]]) -> int | None:
+        if [column[0] for column in self.connection.description or ()] in (["Count"], ["Success"]):
+            return rows[0][0] if rows else None
+        return len(rows)
+
+    def _fetch(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         try:
             return self.connection.execute(sql, parameters or None).fetchall()
         except duckdb.Error as error:

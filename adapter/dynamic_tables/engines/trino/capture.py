@@ -133,9 +133,11 @@ class SnapshotDiff:
         items = [f"{quote(name)} AS {column}" for name, column in stored.items()]
         script = Script(self._session)
         arms = (select([*items, f"{sign} AS {SIGN}"], *self._files(at, paths)) for at, paths, sign in sides)
-        signed = script.view("both snapshots", union_all(arms))
+        signed = script.view("after minus before", union_all(arms))
         net = script.table(
-            f"{self._table.name} captured", self._session.dialect.net(signed, tuple(stored.values()), False)
+            f"{self._table.name} captured",
+            self._session.dialect.net(signed, tuple(stored.values()), False),
+            f"Net the rows of the files that {self._table} gained and lost.",
         )
         names = {name: column.name for name, column in stored.items()}
         return SourceDelta(SourceRows(net.name, names), net.rows) if net.rows else None

@@ -15,6 +15,7 @@ from trino.dbapi import Connection, Cursor
 
 from dynamic_tables.errors import EngineError, Interrupted
 from dynamic_tables.names import literal
+from dynamic_tables.tracing import NO_TRACE
 
 _MISSING = {"TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND"}
 _CANCELLED = {"USER_CANCELED", "ADMINISTRATIVELY_KILLED"}
@@ -49,12 +50,20 @@ class Result:
     def written(self) -> int:
         return self.rows[0][0] if self.rows and isinstance(self.rows[0][0], int) else 0
 
+    @property
+    def row_count(self) -> int | None:
+        """Of the rows that it wrote or returned. None for a statement that does neither."""
+        if self.columns == [("rows", "bigint")]:
+            return self.written
+        return len(self.rows) if self.columns else None
+
 
 class Client:
     """Has the address and credentials of a connection, and settings of its own."""
 
     def __init__(self, connection: Connection, running: set[Cursor]) -> None:
         self._running = running
+        self.trace = NO_TRACE
         # The client library has no call that copies a connection, and each cursor writes to these two.
         self._connection = copy.copy(connection)
         self._connection._client_session = self.settings = copy.deepcopy(connection._client_session)
@@ -63,6 +72,9 @@ class Client:
 
     def run(self, sql: str, before_start: Callable[[str], None] | None = None) -> Result:
         """`before_start` gets the query's id. Trino gives that out at once, and starts when asked for results."""
+        return self.trace.run(sql, lambda: self._run(sql, before_start), lambda result: result.row_count)
+
+    def _run(self, sql: str, before_start: Callable[[str], None] | None) -> Result:
         waiting = [before_start] if before_start else []
 
         def on_progress(stats: dict[str, Any]) -> None:

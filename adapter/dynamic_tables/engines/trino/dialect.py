@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from dynamic_tables.engines.trino import types
 from dynamic_tables.engines.trino.inspector import repeated
+from dynamic_tables.engines.trino.publication import snapshot_guard
 from dynamic_tables.engines.trino.ranges import has_ranges
 from dynamic_tables.engines.trino.tables import Stored
 from dynamic_tables.errors import Drift, EngineError
@@ -22,10 +23,17 @@ if TYPE_CHECKING:
     from dynamic_tables.engines.trino.session import TrinoSession
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
+_APPLY = "Delete the rows that went, put back the copies of them that stay, and insert the rows that came."
 _RANGED_COLUMNS = 2
 
 
 class TrinoDialect(Dialect):
+    netting_note = "_net sums the signs of identical rows, and CROSS JOIN UNNEST writes that many copies back."
+    rehearsal_note = (
+        "A real refresh also looks up snapshots, narrows the scans of a large table to the ranges of the changed keys, "
+        "and encodes values that Iceberg cannot store."
+    )
+
     def __init__(self, session: TrinoSession) -> None:
         self._session = session
 
@@ -56,10 +64,12 @@ class TrinoDialect(Dialect):
     def wide_sum(self, value: str) -> str:
         return f"sum(CAST({value} AS DECIMAL(38, 0)))"
 
-    def create_state(self, script: Script, table: str, query: str) -> None:
+    def create_state(self, script: Script, table: str, query: str, subject: str) -> None:
+        purpose = f"Store {subject}."
         if isinstance(script, Rehearsal):
-            script.write(self._session.stored(table).filled_by(query))
-        else:
+            script.write(self._session.stored(table).filled_by(query), purpose=purpose)
+            return
+        with self._session.trace.purpose(purpose):
             self._session.publication.create_state(self._session.stored(table).name, query)
 
     def replace_state(self, script: Script, table: str, touched: Probe | None, fresh: str) -> None:
@@ -82,7 +92,7 @@ class TrinoDialect(Dialect):
                 )
         else:
             arms.append(f"SELECT {listed([*['NULL'] * len(columns), -1])}")
-        self._merge(script, state, columns, arms, tests)
+        self._merge(script, state, columns, arms, tests, "Replace the state as it was before with the state after.")
 
     def apply(
         self, script: Script, table: str, columns: Mapping[str, Column], change: Delta, collated: bool
@@ -92,11 +102,12 @@ class TrinoDialect(Dialect):
             inserted, deleted = change.rows, 0
         else:
             counts = [f"count_if({SIGN} {test} 0)" for test in "><"]
-            inserted, deleted = script.row(select(counts, change.relation)) or (1, 1)
+            purpose = "Count the rows that came and those that went."
+            inserted, deleted = script.row(select(counts, change.relation), purpose) or (1, 1)
         arms, tests = [select([*values, SIGN], change.relation, f"{SIGN} > 0")], ["FALSE"]
         if deleted:
             gone = select([*values, "count(*) AS _copies"], change.relation, f"{SIGN} < 0", self._identity(values))
-            gone = script.view("gone", gone)
+            gone = script.view("deleted copies", gone)
             ranges = []
             if not isinstance(script, Rehearsal):
                 ranged = [
@@ -106,14 +117,15 @@ class TrinoDialect(Dialect):
             tests = [*self._identical(stored, columns), *ranges]
             arms += [select([*values, f"-1 AS {SIGN}"], gone), self._staying(stored, columns, gone, ranges)]
         try:
-            self._merge(script, stored, columns, arms, tests, inserted - deleted)
+            self._merge(script, stored, columns, arms, tests, _APPLY, inserted - deleted)
         except EngineError as error:
             raise (Drift(_MISSING_ROW) if _MISSING_ROW in str(error) else error) from None
         return inserted, deleted
 
     def difference(self, script: Script, new: str, old: str, columns: Columns, most: float) -> str | None:
         sides = union_all(select([*columns, f"{sign} AS {SIGN}"], side) for side, sign in ((new, 1), (old, -1)))
-        differing = script.table("differing", self.net(script.view("both times", sides), columns, collated=False))
+        net = self.net(script.view("after minus before", sides), columns, collated=False)
+        differing = script.table("differing rows", net, "Find the rows that differ between before and after.")
         return None if differing.rows > most else differing.name
 
     def _staying(self, stored: Stored, columns: Mapping[str, Column], gone: str, ranges: Sequence[str]) -> str:
@@ -137,12 +149,17 @@ class TrinoDialect(Dialect):
         columns: Mapping[str, Column],
         arms: Sequence[str],
         tests: Sequence[str],
+        purpose: str,
         growth: int = 0,
     ) -> None:
         """Deletes the rows that pass the tests with a row of sign -1, and inserts those of sign 1."""
         rehearsed = isinstance(script, Rehearsal)
-        guard = "" if rehearsed else self._session.publication.guard(table.name)
-        change = script.complete(select(["*"], script.view("merged", union_all(arms)), guard))
+        guard = (
+            snapshot_guard(table.name, quote("expected snapshot"))
+            if rehearsed
+            else self._session.publication.guard(table.name)
+        )
+        change = script.complete(select(["*"], script.view("rows to merge", union_all(arms)), guard))
         written = {quote(name): table.write(f"change.{column}", name) for name, column in columns.items()} or {
             "_row": "1"
         }
@@ -154,8 +171,9 @@ class TrinoDialect(Dialect):
             f"VALUES ({listed(written.values())})"
         )
         if rehearsed:
-            script.write(statement)
-        else:
+            script.write(statement, purpose=purpose)
+            return
+        with self._session.trace.purpose(purpose):
             self._session.publication.merge(table.name, statement, growth)
 
     def _within(self, pairs: Sequence[tuple[str, Column]], query: str) -> list[str]:

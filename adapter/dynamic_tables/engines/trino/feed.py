@@ -93,6 +93,12 @@ class SnapshotFeed:
             return "its own refreshes"
         return "a full read" if self._pin(_table(source)).snapshot is None else "Iceberg snapshots"
 
+    def typical_change(self, source: Source, columns: Sequence[str], relation: str) -> SourceDelta:
+        return SourceDelta(SourceRows(relation, {name: f"c{place}" for place, name in enumerate(columns)}), 2)
+
+    def size(self, source: Source) -> int:
+        return self._pin(_table(source)).rows
+
     def wants_diff(self, table: Record) -> bool:
         """Also where a source has no snapshots: every refresh is then a rebuild, and most find nothing to write."""
         has_blind_source = any(cursor.snapshot is None for cursor in self._session.publication.cursors.values())

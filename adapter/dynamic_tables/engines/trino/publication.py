@@ -38,6 +38,10 @@ def states_of(session: TrinoSession, record: Record) -> list[Stored]:
     ]
 
 
+def snapshot_guard(table: TableName, snapshot: object) -> str:
+    return f"IF(({snapshots.head_query(table)}) = {snapshot}, TRUE, fail({literal(_MOVED)}))"
+
+
 class Publication:
     def __init__(self, session: TrinoSession, record: Record) -> None:
         self._session, self._client, self.record = session, session.client, record
@@ -66,7 +70,7 @@ class Publication:
         """A condition for a MERGE. It sees the snapshot that the MERGE does, which Iceberg commits only onto that."""
         if not self._expected.get(table):
             raise Drift("its state was missing")
-        return f"IF(({snapshots.head_query(table)}) = {self._expected[table]}, TRUE, fail({literal(_MOVED)}))"
+        return snapshot_guard(table, self._expected[table])
 
     def by_locality(self, columns: Iterable[str]) -> list[str]:
         """Those that most likely tell the table's files apart come first."""
@@ -84,12 +88,14 @@ class Publication:
         if table != self.record.name:
             self._write(table, statement)
             return
-        self._look_up_snapshots()
+        with self._session.trace.purpose("Check that the state which this refresh read was its own."):
+            self._look_up_snapshots()
 
         def intend(query_id: str) -> None:
             rows, storage = self._progress.rows + growth, self._storage
             intent = Intent(query_id, storage.snapshot, dict(self.cursors), rows, storage.state_tables)
-            self._session.catalog_store.intend(self.record, intent)
+            with self._session.trace.purpose("Note the progress that holds if the MERGE commits."):
+                self._session.catalog_store.intend(self.record, intent)
 
         self._writers[table] = self._client.run(statement, before_start=intend).query_id
         self.has_written = True

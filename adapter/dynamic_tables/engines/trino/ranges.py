@@ -26,7 +26,10 @@ class Ranges:
     def cover(self, value: object, column: Column, query: str) -> str:
         """A condition that holds if `value` is NULL or is among those of `column` in the query's rows."""
         if (query, column) not in self._known:
-            self._known[query, column] = self._find(column, query)
+            with self._client.trace.purpose(
+                "Find the ranges in which the changed keys lie, so that scans skip the rest."
+            ):
+                self._known[query, column] = self._find(column, query)
         tests = [f"{value} BETWEEN {low} AND {high}" for low, high in self._known[query, column]]
         self._given.add(condition := f"({' OR '.join([*tests, f'{value} IS NULL'])})")
         return condition

@@ -39,6 +39,7 @@ class TrinoSession(Session):
     def __init__(self, engine: TrinoEngine, database: str) -> None:
         super().__init__(database)
         self.client, self.tuning, self.lease = engine.client(), engine.tuning, engine.lock(database)
+        self.client.trace = self.trace
         self.inspector = TrinoInspector(self.client, engine.aggregates)
         self.ranges = Ranges(self.client)
         self.dialect = TrinoDialect(self)
@@ -124,7 +125,8 @@ class TrinoSession(Session):
     def publishing(self, record: Record) -> Iterator[None]:
         progress = record.progress
         self.publication = publication = Publication(self, record)
-        publication.recover()
+        with self.trace.phase("check"):
+            publication.recover()
         if self.table_store(record).needs_layout:
             progress.pending = progress.pending or "its partitions or its sort order changed"
         recovered = copy.deepcopy(progress)
@@ -137,13 +139,15 @@ class TrinoSession(Session):
             raise
         finally:
             self.encodes = self.reads_large_tables = False
-        self._feed.settle(record)
+        with self.trace.phase("commit", "Note the snapshots that the refresh made."):
+            self._feed.settle(record)
         progress.storage.writes_since_maintenance += publication.has_written
         if progress.storage.writes_since_maintenance >= self.tuning.writes_between_upkeep:
             progress.storage.writes_since_maintenance = 0
             self._untidy += [record.name, *(state.name for state in states_of(self, record))]
         if publication.has_overwritten:  # A rebuild leaves no intent, and is too dear to repeat.
-            self.catalog_store.save(Edits(entries=[record], progress=[record]))
+            with self.trace.phase("commit"):
+                self.catalog_store.save(Edits(entries=[record], progress=[record]))
 
     @contextmanager
     def using(self, definition: Definition) -> Iterator[None]:

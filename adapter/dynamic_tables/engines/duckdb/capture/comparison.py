@@ -21,10 +21,11 @@ def rows_in(relation: str, layout: Layout) -> SourceRows:
 
 
 def netted(script: Script, signed: str, layout: Layout) -> SourceDelta | None:
-    table = script.table("captured", script.executor.dialect.net(signed, tuple(layout.values()), collated=True))
+    net = script.executor.dialect.net(signed, tuple(layout.values()), collated=True)
+    table = script.table("captured", net, "Net the source's change.")
     if not table.rows:
         return None
-    ((deletes,),) = script.executor.fetch(select(["count(*)"], table.name, f"{SIGN} < 0"))
+    (deletes,) = script.row(select(["count(*)"], table.name, f"{SIGN} < 0"), "Count the rows that went.") or (0,)
     return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=not deletes, is_net=True)
 
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from dynamic_tables.catalog.catalog import Catalog
-from dynamic_tables.catalog.codec import CHANGE_LOG, MIRROR
+from dynamic_tables.catalog.codec import APPEND_ONLY, CHANGE_LOG, MIRROR
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Memo, Tracking
 from dynamic_tables.config import SourceConfig
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.change_log import ChangeLog
+from dynamic_tables.engines.duckdb.capture.comparison import layout_of, rows_in
 from dynamic_tables.engines.duckdb.capture.methods import METHODS, choose_method
 from dynamic_tables.engines.duckdb.capture.mirrors.mirrors import Mirrors
 from dynamic_tables.engines.duckdb.capture.tables.dynamic_table import DynamicTableCapture
@@ -20,7 +21,7 @@ from dynamic_tables.engines.feed import Change, Reading, Unknown
 from dynamic_tables.errors import EngineError
 from dynamic_tables.names import digest
 from dynamic_tables.plan.operators import Source
-from dynamic_tables.rules.changes import SourceRows
+from dynamic_tables.rules.changes import SourceDelta, SourceRows
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -56,7 +57,8 @@ class DuckDBFeed:
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         tracking = self._catalog.tracking(source)
         try:
-            return self._read(consumer, source, tracking, columns)
+            with self._session.trace.purpose(f"Find what changed in {source}, and keep track of it."):
+                return self._read(consumer, source, tracking, columns)
         except EngineError as error:
             if not re.match(rf"Catalog Error: Table with name \S*source_{tracking.id}_\S+ does not exist", str(error)):
                 raise
@@ -85,6 +87,19 @@ class DuckDBFeed:
 
     def method(self, source: Source) -> str:
         return self._wanted_method(source, self._catalog.tracking(source))
+
+    def typical_change(self, source: Source, columns: Sequence[str], relation: str) -> SourceDelta:
+        tracking = self._catalog.tracking(source)
+        parent = self._catalog.tables.get(source.table) if source.table else None
+        captured = parent.progress.columns if parent else tracking.columns
+        unseen = [[name, ""] for name in columns if all(name != known for known, _ in captured)]
+        rows = rows_in(relation, layout_of([*captured, *unseen]))
+        if self.method(source) == APPEND_ONLY:
+            return SourceDelta(rows, 1, inserts_only=True)
+        return SourceDelta(rows, 2, is_net=True)
+
+    def size(self, source: Source) -> int:
+        return self._catalog.tracking(source).rows
 
     def wants_diff(self, table: Record) -> bool:
         tracking = self._catalog.sources.get(table.id)

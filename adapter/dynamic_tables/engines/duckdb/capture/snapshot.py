@@ -14,7 +14,7 @@ class SnapshotCapture(Capture[Memo]):
         self._keep(select(self.items, self.relation))
 
     def poll(self) -> Change:
-        fresh = self.script.table("snapshot", select(self.items, self.relation)).name
+        fresh = self.script.table("snapshot", select(self.items, self.relation), f"Copy {self.source}.").name
         change = self.compared(fresh, self.internal("copy"))
         if change:
             self._keep(select(["*"], fresh))

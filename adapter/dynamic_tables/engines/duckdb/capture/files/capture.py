@@ -72,7 +72,11 @@ class FileCapture(Capture[FilesMemo]):
         if not ids:
             return None
         image, wanted = self.internal("image"), f"IN (SELECT unnest(CAST('{ids}' AS INTEGER[])))"
-        rows = self.script.table("retracted", select([*self.columns, f"-1 AS {SIGN}"], image, f"_file {wanted}"))
+        rows = self.script.table(
+            "retracted",
+            select([*self.columns, f"-1 AS {SIGN}"], image, f"_file {wanted}"),
+            "Retract the rows of the files that changed or went.",
+        )
         self.tracking.rows -= self.session.execute(f"DELETE FROM {image} WHERE _file {wanted}")
         self.session.execute(f"DELETE FROM {self._manifest} WHERE id {wanted}")
         return SourceDelta(self.stored(rows.name), rows.rows) if rows.rows else None
@@ -80,7 +84,7 @@ class FileCapture(Capture[FilesMemo]):
     def _add(self, files: list[File]) -> SourceDelta | None:
         if not files:
             return None
-        rows = self.script.table("new files", self._read(files, f"1 AS {SIGN}"))
+        rows = self.script.table("new files", self._read(files, f"1 AS {SIGN}"), "Read the new and changed files.")
         self._check_types(rows.name)
         self.tracking.rows += self.session.execute(
             f"INSERT INTO {self.internal('image')} SELECT * EXCLUDE ({SIGN}) FROM {rows.name}"

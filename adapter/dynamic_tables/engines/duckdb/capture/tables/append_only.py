@@ -26,7 +26,11 @@ class AppendOnlyCapture(Capture[AppendOnlyMemo]):
     def poll(self) -> Change:
         tracking, rows = self.tracking, self.with_row_ids()
         mark = self.memo.mark
-        new = self.script.table("appended", select(["*", f"1 AS {SIGN}"], rows, f"_row_id > {mark}"))
+        new = self.script.table(
+            "appended",
+            select(["*", f"1 AS {SIGN}"], rows, f"_row_id > {mark}"),
+            f"Read the rows appended to {self.source}.",
+        )
         ((count, edges, new_mark),) = self.session.fetch(
             f"SELECT (SELECT count(*) FROM {self.relation}), {self._edges(rows, mark)}, max(_row_id) FROM {new.name}"
         )

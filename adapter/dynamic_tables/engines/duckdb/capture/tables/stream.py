@@ -48,10 +48,11 @@ class StreamCapture(Capture[StreamMemo]):
         if memo.was_unchanged and self._is_still_unchanged():
             return None
         last_row_id, earlier_rows = memo.last_row_id, self.tracking.rows
-        fresh = script.gather("checksums", checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}"))
+        query = checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}")
+        fresh = script.gather("checksums", query, f"Compute a checksum for each range of the rows of {self.source}.")
         changed = stream_checksums.unequal(script, fresh, stored)
         new_rows = select([*self.columns, RANGE_ID, f"1 AS {SIGN}"], self._rows, f"_row_id > {last_row_id}")
-        added = script.table("new checksums", checksums(f"({new_rows})", self._hashed))
+        added = script.table("new checksums", checksums(f"({new_rows})", self._hashed), "Compute those of new rows.")
         memo.was_unchanged = not changed.count and not added.rows
         if memo.was_unchanged:
             return None
@@ -102,16 +103,17 @@ class StreamCapture(Capture[StreamMemo]):
     def _adds_up(self, checksum: str, relation: str, *tests: str) -> bool:
         """Whether the table holds the same rows as before, in whatever order."""
         same = f"sum({checksum}) IS NOT DISTINCT FROM ({select(['sum(checksum)'], self.internal('checksums'))})"
-        return all(self.session.fetch(select([same, *tests], relation))[0])
+        purpose = f"Check by one checksum whether {self.source} holds the same rows as before."
+        return all(self.script.row(select([same, *tests], relation), purpose) or ())
 
     def _note_end(self) -> None:
-        last_range = self.session.inspector.value(
-            f"SELECT coalesce(max({RANGE_ID}), 0) FROM {self.internal('checksums')}"
-        )
-        items = [f"(SELECT count(*) FROM {self.relation})", "coalesce(max(_row_id), -1)"]
-        ((self.tracking.rows, self.memo.last_row_id),) = self.session.fetch(
-            select(items, self._rows, f"_row_id >= {last_range << RANGE_BITS}")
-        )
+        session = self.session
+        with session.trace.purpose(f"Note where {self.source} ends, to tell appended rows from the others next time."):
+            last_range = session.inspector.value(select([f"coalesce(max({RANGE_ID}), 0)"], self.internal("checksums")))
+            items = [f"(SELECT count(*) FROM {self.relation})", "coalesce(max(_row_id), -1)"]
+            ((self.tracking.rows, self.memo.last_row_id),) = session.fetch(
+                select(items, self._rows, f"_row_id >= {last_range << RANGE_BITS}")
+            )
 
     def _take_image(self) -> None:
         image = select([*self.columns, RANGE_ID], self._rows)
@@ -119,24 +121,31 @@ class StreamCapture(Capture[StreamMemo]):
         self.memo.has_image = True
 
     def _appended(self, new_rows: str) -> SourceDelta:
-        new = self.script.table("appended", new_rows)
+        new = self.script.table("appended", new_rows, f"Read the rows appended to {self.source}.")
         if self.memo.has_image:
-            self.session.execute(f"INSERT INTO {self.internal('image')} SELECT * EXCLUDE ({SIGN}) FROM {new.name}")
+            insert = f"INSERT INTO {self.internal('image')} SELECT * EXCLUDE ({SIGN}) FROM {new.name}"
+            self.script.write(insert, purpose="Add them to the before-image.")
         return SourceDelta(self.stored(new.name), new.rows, inserts_only=True)
 
     def _compared(self, changed: Ranges, new_rows: str, last_row_id: int, most: float) -> Change:
         script, dialect, image = self.script, self.session.dialect, self.internal("image")
         placed = (*self.columns, _RANGE)
-        spans = changed.spans(script)
+        with self.session.trace.purpose("Find the runs of row ids that cover the changed ranges."):
+            spans = changed.spans(script)
         within = " OR ".join(f"_row_id BETWEEN {span[0]} AND {span[-1]}" for span in spans)
         old_rows = f"_row_id <= {last_row_id} AND ({within}) AND {changed.condition}"
         many = max(_BULK_ROWS, _BULK_SHARE * self.tracking.rows)
         # The comparison reads them several times. Ranges that lie scattered take a long scan each time.
-        keep = script.gather if changed.rows <= max(_BULK_ROWS, sum(map(len, spans)) / 2) else script.view
-        now = keep("rows now", select(placed, self._rows, old_rows))
-        before = keep("rows before", select(placed, image, changed.condition))
+        are_copied = changed.rows <= max(_BULK_ROWS, sum(map(len, spans)) / 2)
+
+        def step(hint: str, query: str, purpose: str) -> str:
+            return script.gather(hint, query, purpose) if are_copied else script.view(hint, query)
+
+        now = step("rows after", select(placed, self._rows, old_rows), f"Read those ranges from {self.source}.")
+        before = step("rows before", select(placed, image, changed.condition), "Read them from its before-image.")
         if differing := dialect.difference(script, now, before, placed, many):
-            moved = script.table("moved rows", union_all([select(["*"], differing), new_rows]))
+            purpose = "Collect the differing and the appended rows, to bring the before-image up to date."
+            moved = script.table("image changes", union_all([select(["*"], differing), new_rows]), purpose)
             script.hints[image] = TableHints(self.tracking.rows, order=(RANGE_ID,))
             dialect.apply(script, image, {c.name: c for c in placed}, Delta(moved.name, rows=moved.rows), collated=True)
             return self.netted(moved.name)
@@ -151,7 +160,9 @@ class StreamCapture(Capture[StreamMemo]):
     def _sample(self) -> str:
         """A table of some of the rows' hashes, chosen by value."""
         hashes = f"({select([f'{self._hashed} AS _hash'], self._rows)})"
-        return self.script.gather("sample", select(["_hash"], hashes, f"_hash & {_SAMPLING - 1} = 0"))
+        return self.script.gather(
+            "sample", select(["_hash"], hashes, f"_hash & {_SAMPLING - 1} = 0"), f"Sample the rows of {self.source}."
+        )
 
     def _keep_sample(self) -> None:
         self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('sample')} AS FROM {self._sample}")

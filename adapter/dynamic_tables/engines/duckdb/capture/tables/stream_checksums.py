@@ -47,7 +47,8 @@ def checksums(rows: str, hashed: str, where: str = "") -> str:
 
 def unequal(script: Script, fresh: str, stored: str) -> Ranges:
     both = f"{fresh} AS fresh FULL JOIN {stored} AS stored USING ({RANGE_ID})"
-    table = script.table("changed ranges", select([RANGE_ID], both, "fresh.checksum IS DISTINCT FROM stored.checksum"))
+    query = select([RANGE_ID], both, "fresh.checksum IS DISTINCT FROM stored.checksum")
+    table = script.table("changed ranges", query, "Find the ranges whose checksum changed.")
     return Ranges(table.name, table.rows)
 
 
@@ -55,5 +56,5 @@ def update(script: Script, stored: str, fresh: str, changed: Ranges, appended: s
     """Stores the checksums of the changed ranges, and adds those of the rows after `last_row_id`."""
     stale = f"{changed.condition} OR {RANGE_ID} = {last_row_id >> RANGE_BITS}"
     parts = script.view("checksums", union_all([select(["*"], fresh, stale), appended]))
-    script.write(f"DELETE FROM {stored} WHERE {stale}")
-    script.write(f"INSERT INTO {stored} {script.complete(checksums(parts, 'checksum'))}")
+    script.write(f"DELETE FROM {stored} WHERE {stale}", purpose="Delete the old checksums of the changed ranges.")
+    script.write(f"INSERT INTO {stored} {script.complete(checksums(parts, 'checksum'))}", purpose="Store the new ones.")
