@@ -1,5 +1,7 @@
 """The reader must keep the meaning of Trino's SQL, and stored rows must keep their values."""
 
+import re
+
 import pytest
 
 from dynamic_tables import DynamicTableError
@@ -122,3 +124,18 @@ def test_names_stay_names(lake):
 def test_a_query_cannot_close_our_brackets(lake):
     with pytest.raises(DynamicTableError, match="result: a bracket"):
         lake.create("result", "select 1 a) x, (select 2 b")
+
+
+def test_explain_prints_the_merge_that_runs(lake):
+    lake.sql("create table t (k, x) as values (1, 10), (1, 20), (2, 30)")
+    lake.create("totals", "select k, sum(x) as total from t group by k")
+    printed = lake.tables.explain("totals").merge_sql
+    lake.sql("update t set x = 11 where x = 10")
+    found = lake.tables.explain("totals", analyze=True)
+    assert [each.action for each in found.refreshes] == ["incremental"]
+    assert {each.phase for each in found.statements} >= {"catalog", "capture", "merge", "commit"}
+    purposes = re.findall(r"^-- (.+)\n[A-Z]", printed, re.M)
+    ran = [each for each in found.statements if each.phase == "merge" and each.purpose in purposes]
+    assert [each.purpose for each in ran] == purposes
+    assert ran[-1].sql.startswith("MERGE INTO") and ran[-1].rows == 2
+    lake.check("totals")
