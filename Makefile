@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo test test-fast test-paimon lint fuzz bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
+.PHONY: setup demo test test-fast test-paimon lint fuzz fuzz-history bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -46,6 +46,9 @@ lint: setup
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 	.venv/bin/lint-imports --no-cache
+
+fuzz-history: setup
+	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m storage.test_history_at_random --operations 20000
 
 fuzz: setup
 	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m sql.test_random --queries 20000

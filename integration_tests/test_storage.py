@@ -35,4 +35,4 @@ def test_a_table_with_a_cold_tier_is_a_view_until_it_becomes_something_else(shop
     shop.dbt("run")
     assert types() == {f"to_{kind}": table_type for kind, table_type in kinds.items()}
     assert all(shop.sql(f"select id from to_{kind} order by id") == [(3,), (4,)] for kind in kinds)
-    assert list(cold.rglob("*.parquet")) == []
+    assert shop.sql("from duckdb_tables() where table_name ^@ 'hot_'") == []

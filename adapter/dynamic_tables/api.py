@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.catalog import not_dynamic
@@ -13,6 +14,7 @@ from dynamic_tables.config import Config, parse_config, parse_source_config, ref
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.embedded import EmbeddedRunner
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
+from dynamic_tables.engines.duckdb.shared_file import FileLocation
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import ConfigError, naming
 from dynamic_tables.names import TableName, split_name
@@ -60,6 +62,7 @@ class DynamicTables:
         origin: Origin | None = None,
         full: bool = False,
         replace: bool = True,
+        protected: bool = False,
         columns_ddl: str | None = None,
         fresh: Collection[TableName] = (),
         refresh: bool = True,
@@ -72,7 +75,14 @@ class DynamicTables:
             self.engine.check_query(sql)
         definition = Definition(sql, config, self.engine.settings(table.database), origin, columns_ddl)
         return deploy(
-            self.engine, table, definition, full=full, may_replace=replace, fresh=fresh, always_refresh=refresh
+            self.engine,
+            table,
+            definition,
+            full=full,
+            may_replace=replace,
+            is_protected=protected,
+            fresh=fresh,
+            always_refresh=refresh,
         )
 
     def notes(self, name: Name, config: Config) -> list[str]:
@@ -133,6 +143,15 @@ class DynamicTables:
         """Makes a dynamic table an ordinary one: its state goes, and its rows stay."""
         if self.definition(name):
             operations.release(self.engine, self.qualify(name))
+
+    def prune(self, *names: Name, copies: Iterable[str | Path] = (), delete: bool = False) -> list[Path]:
+        """The cold files that neither this database nor any of its `copies` lists. With `delete`, they are deleted."""
+        keep = set()
+        for copy in copies:
+            with FileLocation(Path(copy).expanduser()).database().open(read_only=True) as engine:
+                records = read_graph(engine).records.values()
+            keep |= {file.path for record in records for file in record.progress.storage.cold_files or ()}
+        return operations.prune_cold_files(self.engine, self._names(*names) if names else self.records(), keep, delete)
 
     def runner(self, **options: Any) -> EmbeddedRunner:
         """The scheduler, on a thread of this process, for use in a `with` statement."""

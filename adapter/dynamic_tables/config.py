@@ -21,6 +21,7 @@ FOREIGN_KEYS = frozenset(
         *("storage_mode", "time_to_live_in_seconds"),
     }
 )
+_FREEZING_KEYS = ("immutable_where", "partition_active_time")
 
 
 def _key(reader: Reader, default: Any = None, *aliases: str) -> Any:
@@ -61,7 +62,8 @@ class Config(_Keys):
     partition_by: str | None = _key(read.column, None, "partition_key")
     partition_active_time: Duration | None = _key(parse_duration, None, "auto_refresh_partition_active_time")
     partition_time_format: str | None = _key(read.time_format, None, "partition_key_time_format")
-    immutable_where: str | None = _key(read.text)
+    immutable_where: str | None = _key(read.text, None, "frozen_where")
+    backfill_from: str | None = _key(read.table_name)
     cold_after: Duration | None = _key(parse_duration)
     cold_location: str | None = _key(read.text)
     cluster_by: tuple[str, ...] | None = _key(read.columns, None, "clustering_key")
@@ -75,7 +77,11 @@ class Config(_Keys):
 
     @property
     def freezes_rows(self) -> bool:
-        return bool(self.immutable_where or self.partition_active_time)
+        return bool(self.freezing_keys)
+
+    @property
+    def freezing_keys(self) -> list[str]:
+        return [key for key in _FREEZING_KEYS if getattr(self, key)]
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,7 @@ def _spellings(keys: type[_Keys]) -> dict[str, Any]:
 
 
 MODEL_KEYS = frozenset(_spellings(Config)) | FOREIGN_KEYS
+FREEZING_SPELLINGS = frozenset(name for name, key in _spellings(Config).items() if key.name in _FREEZING_KEYS)
 SOURCE_KEYS = frozenset(_spellings(SourceConfig))
 _NEEDS = [
     ("partition_active_time", "partition_by"),
@@ -118,7 +125,12 @@ def parse_config(model: str, given: Mapping[str, Any]) -> Config:
     foreign = sorted({key for key, _ in entries if key in FOREIGN_KEYS})
     notes = [f"{model}: {key} is a setting of another warehouse, and has no effect here." for key in foreign]
     values = _read(model, Config, [entry for entry in entries if entry[0] not in FOREIGN_KEYS])
-    return Config(**values, notes=tuple(notes))
+    config = Config(**values, notes=tuple(notes))
+    if config.backfill_from and not config.freezes_rows:
+        raise ConfigError(
+            f"{model}: backfill_from takes only frozen rows. Set partition_active_time or immutable_where."
+        )
+    return config
 
 
 def refuse_keys(model: str, config: Config, refused: Collection[str]) -> None:

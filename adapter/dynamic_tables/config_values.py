@@ -12,6 +12,8 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from dynamic_tables.durations import Duration, parse_duration
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import split_name
 
 Reader = Callable[[Any], Any]
 
@@ -46,6 +48,14 @@ def lag(value: Any) -> Duration | str:
 def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("is not text. Give a string that is not empty")
+    return value.strip()
+
+
+def table_name(value: Any) -> str:
+    try:
+        split_name(value)
+    except ConfigError:
+        raise ValueError("is not a table name. Write it like 'orders_old' or 'archive.orders'") from None
     return value.strip()
 
 

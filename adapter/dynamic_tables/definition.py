@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dynamic_tables.config import Config
@@ -28,3 +28,7 @@ class Definition:
     origin: Origin | None = None
     columns_ddl: str | None = None
     """The bracketed columns and constraints of an enforced contract."""
+
+    def without_refresh_settings(self, pinned: dict[str, Any]) -> Definition:
+        """For running the query outside its own refresh. `pinned` has those of them that change results."""
+        return replace(self, config=replace(self.config, refresh_settings=None), settings=pinned)

@@ -20,6 +20,10 @@ class Interrupted(DynamicTableError):
     """A refresh was cancelled, and rolled back."""
 
 
+class EarlierQueryFails(DynamicTableError):
+    """The query that made a table's frozen rows no longer runs."""
+
+
 class Unsupported(Exception):
     """The planner has no operator for a construct, so the query around it is run as written."""
 

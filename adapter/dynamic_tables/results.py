@@ -78,6 +78,8 @@ class Status:
     """Changes to frozen rows that were not applied."""
     condition: str = "unscheduled"
     """fresh, late, waiting, unscheduled, suspended or failing."""
+    kept_rows: int = 0
+    """Frozen rows that an earlier definition made."""
 
 
 @dataclass(frozen=True)

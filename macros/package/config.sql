@@ -10,7 +10,8 @@
     'partition_by': ['partition_key'],
     'partition_active_time': ['auto_refresh_partition_active_time'],
     'partition_time_format': ['partition_key_time_format'],
-    'immutable_where': [],
+    'immutable_where': ['frozen_where'],
+    'backfill_from': [],
     'cold_after': [],
     'cold_location': [],
     'cluster_by': ['clustering_key'],
@@ -68,7 +69,7 @@
   {% endfor %}
 
   {% if target.type == 'trino' %}
-    {% for key in ('immutable_where', 'partition_active_time', 'cold_after', 'cold_location', 'state_ttl') if key in values %}
+    {% for key in ('immutable_where', 'backfill_from', 'partition_active_time', 'cold_after', 'cold_location', 'state_ttl') if key in values %}
       {% do exceptions.raise_compiler_error(model.name ~ ": Trino cannot honour " ~ key ~ ". Remove it.") %}
     {% endfor %}
   {% endif %}

@@ -14,13 +14,16 @@
   {% set wanted = dynamic_tables.definition(sql) %}
   {% set registered = dynamic_tables.registrations(this.database, this).get(dynamic_tables.key_of(this), {}) %}
   {% set is_table = existing_relation is not none and existing_relation.is_table %}
-  {% set is_built = is_table and registered.get('built') and not should_full_refresh() and not flags.EMPTY %}
+  {% set is_built = existing_relation is not none and (is_table or dynamic_tables.freezes_rows(registered)) and registered.get('built') and not should_full_refresh() and not flags.EMPTY %}
 
   {% if is_built and registered.query == wanted.query and registered.config != wanted.config %}
     {% set wanted = dynamic_tables.after_config_change(wanted, registered) %}
   {% endif %}
 
-  {% if is_built and registered.query == wanted.query and registered.layout == wanted.layout %}
+  {% if existing_relation is not none and dynamic_tables.holds_history(existing_relation, wanted, registered) %}
+    {% set target_relation = existing_relation %}
+    {% do dynamic_tables.leave_to_runner(wanted, registered) %}
+  {% elif is_built and registered.query == wanted.query and registered.layout == wanted.layout %}
     {% set is_changed = registered.revision != wanted.revision %}
     {% if is_changed %}
       {% do dynamic_tables.register(this, dict(wanted, build=registered.build, built=true), registered) %}
@@ -28,6 +31,9 @@
     {% set outcome = 'reconfigured' if is_changed else 'unchanged' %}
     {% do store_raw_result('main', message=outcome, code=outcome, rows_affected=0) %}
   {% else %}
+    {% if is_table and config.get('full_refresh') is false and not registered.get('built') %}
+      {% do dynamic_tables.refuse_to_lose_rows(existing_relation, wanted) %}
+    {% endif %}
     {% if existing_relation is not none and not is_table %}
       {% do adapter.drop_relation(existing_relation) %}
     {% endif %}

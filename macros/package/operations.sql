@@ -22,9 +22,14 @@
   {% if not registered %}
     {% do exceptions.raise_compiler_error(model ~ " is not a dynamic table of this target. Check the name, or build it with `dbt run`.") %}
   {% endif %}
-  {% do dynamic_tables.build(relation, registered, registered, 'rebuild') %}
+  {% if dynamic_tables.freezes_rows(registered) %}
+    {% do dynamic_tables.register(relation, dict(registered, build=invocation_id), registered) %}
+    {% do print('The runner will rebuild ' ~ node.schema ~ '.' ~ node.alias ~ ', and keep its frozen rows.') %}
+  {% else %}
+    {% do dynamic_tables.build(relation, registered, registered, 'rebuild') %}
+    {% do print('Rebuilt ' ~ node.schema ~ '.' ~ node.alias ~ '.') %}
+  {% endif %}
   {% do dynamic_tables.commit() %}
-  {% do print('Rebuilt ' ~ node.schema ~ '.' ~ node.alias ~ '.') %}
 {% endmacro %}
 
 

@@ -44,7 +44,7 @@
 {% macro register(relation, row, earlier) %}
   {% set sequence = earlier.get('sequence', 0) + 1 %}
   {#- dbt-trino splits statements at semicolons, and misjudges where a string with backslashes ends. -#}
-  {% set body = tojson(row) | replace("'", '\\u0027') | replace(';', '\\u003b') %}
+  {% set body = tojson(dict(row, database=relation.database)) | replace("'", '\\u0027') | replace(';', '\\u003b') %}
   {% call statement('register') -%}
     insert into {{ dynamic_tables.registry(relation.database) }} values (
       {{ dynamic_tables.text_literal(relation.schema | lower) }},

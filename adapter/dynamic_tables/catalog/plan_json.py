@@ -8,6 +8,7 @@ from typing import Any
 
 from dynamic_tables.catalog.codec import PLAN_PARTS
 from dynamic_tables.names import TableName, fold
+from dynamic_tables.plan.inspector import Dependency
 from dynamic_tables.plan.operators import Operator
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
@@ -75,6 +76,13 @@ def load_plan(text: str, home: str) -> Plan | None:
     for node in stored["operators"]:
         nodes.append(decode(node))
     return decode(stored["plan"])
+
+
+def outdated(text: str | None, home: str) -> str | None:
+    """The same plan with a dependency that never holds, so that it is made again and then compared with this one."""
+    if not text or not (plan := load_plan(text, home)):
+        return None
+    return dump_plan(replace(plan, dependencies=(*plan.dependencies, Dependency(("",), ""))), home)
 
 
 def same_program(first: Plan, second: Plan) -> bool:

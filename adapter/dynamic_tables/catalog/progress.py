@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from dynamic_tables.definition import Definition
+
 StoredColumns = list[list[str]]
 """The name and type of each column."""
 
@@ -81,8 +83,12 @@ class Storage:
     """The definitions of those that its query names."""
     registration: list[str | None] | None = None
     """The build and the revision with which the dbt package registered it."""
-    thaws: bool = False
-    """The next rebuild computes the frozen rows too."""
+    database_name: str = ""
+    """By which its SQL knows the database."""
+    built_by: Definition | None = None
+    """The definition that made its frozen rows, until a rebuild has dealt with them under the present one."""
+    kept_rows: int = 0
+    """Frozen rows that were carried over, and not computed."""
     late_rows: int = 0
     idle_since: float | None = None
     """Under state_ttl: when the key that has been idle longest last changed."""

@@ -25,6 +25,7 @@ _COMMANDS = {
     "resume": operations.resume,
     "backfill": operations.backfill,
     "drop": operations.drop,
+    "prune": operations.prune,
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -24,8 +25,20 @@ _SUMMARIES = {
     "resume": "Start scheduled refreshes again, and forget past failures.",
     "backfill": "Recompute frozen rows.",
     "drop": "Drop tables and their state.",
+    "prune": "List, or delete, the cold files that tables no longer read.",
 }
-_SWITCHES = ("--json", "--debug", "--full", "--full-refresh", "--refresh", "--analyze", "--orphans", "-h", "--help")
+_SWITCHES = (
+    "--json",
+    "--debug",
+    "--full",
+    "--full-refresh",
+    "--refresh",
+    "--analyze",
+    "--orphans",
+    "--delete",
+    "-h",
+    "--help",
+)
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -94,6 +107,17 @@ def _parser(command: str) -> argparse.ArgumentParser:
             add("--refresh", action="store_true", help="refresh first, so that lag is not taken for a difference")
         case "backfill":
             add("--where", default="true", metavar="PREDICATE", help="the rows to recompute (default: all)")
+        case "prune":
+            add("--delete", action="store_true", help="delete them; name every copy and backup with --copies")
+            add(
+                "--copies",
+                nargs="+",
+                action="extend",
+                default=[],
+                type=os.path.abspath,
+                metavar="PATH",
+                help="databases whose files must stay",
+            )
         case "drop":
             add("--orphans", action="store_true", help="drop the tables that `orphans` lists")
     _add_common_flags(parser)

@@ -81,6 +81,23 @@ def drop(context: Context) -> int:
     return _confirm(context, names, "dropped")
 
 
+def prune(context: Context) -> int:
+    options = context.options
+    with context.open() as tables:
+        names = context.selected(tables)
+        paths = tables.prune(*names, copies=options.copies, delete=options.delete) if names else []
+    rows = [{"file": str(path), "action": "deleted" if options.delete else "unused"} for path in paths]
+    if options.json:
+        print_json(rows)
+    elif not rows:
+        tell("There are no unused cold files.")
+    else:
+        print_table(rows)
+        if not options.delete:
+            tell("\n--delete deletes them. A copy or a backup may still read some: name those with --copies.")
+    return OK
+
+
 def _change(context: Context, operation: Callable[..., None], done: str) -> int:
     context.require_selection()
     with context.open() as tables:

@@ -79,6 +79,7 @@ def _status_cells(status: Status, is_orphan: bool) -> dict[str, str]:
         "late": status.condition == "late",
         "not filled yet": status.lag_seconds is None,
         f"{counted(status.late_rows, 'change')} to frozen rows": status.late_rows,
+        f"{counted(status.kept_rows, 'kept row')}": status.kept_rows,
         "orphan": is_orphan,
     }
     return {

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dynamic_tables.catalog.progress import ColdFile
     from dynamic_tables.catalog.records import Record
     from dynamic_tables.engines.session import Session
 
@@ -39,8 +41,28 @@ class TableStore(ABC):
         """The same count, before the round has written to the table."""
         return self.count_rows()
 
-    def missing_files(self) -> list[str]:
+    def check_config(self) -> None:  # noqa: B027
+        """Raises ConfigError for what this engine cannot do safely here."""
+
+    def found_rows(self) -> str | None:
+        """A FROM item for whatever is left of the table's rows."""
+        return self.record.name.sql if self.session.inspector.find(self.record.name.key) else None
+
+    def missing_files(self) -> list[ColdFile]:
         return []
+
+    def forget_files(self, files: list[ColdFile]) -> None:  # noqa: B027
+        """The table goes on without their rows."""
+
+    def unlisted_files(self) -> list[Path]:
+        """Cold files that this database wrote for the table, and no longer reads."""
+        return []
+
+    def remember_kept_rows(self, relation: str | None) -> None:  # noqa: B027
+        """After an overwrite: which of the table's rows were carried over. Sets `kept_rows`."""
+
+    def forget_kept_rows(self, condition: str) -> None:  # noqa: B027
+        """The rows that match are about to be computed again."""
 
     def make_writable(self, condition: str) -> None:  # noqa: B027
         """Makes sure that the rows which match are in `table`, as they are about to be deleted."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.graph import Graph
@@ -17,6 +17,9 @@ from dynamic_tables.errors import naming
 from dynamic_tables.names import TableName
 from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.refresh.adoption import adopt_registered_models
+from dynamic_tables.refresh.renames import follow_rename
+
+_log = logging.getLogger("dynamic_tables")
 
 
 class Transaction:
@@ -29,12 +32,16 @@ class Transaction:
             self.catalog = _open_catalog(engine, session)
             self.catalog.store.prepare()
         self.feed: Feed = session.feed(self.catalog)
+        self.warnings: list[str] = []
+        """Logged once they have come true."""
 
     def commit(self) -> None:
         with self.session.trace.phase("commit"):
             self.feed.finish()
             self.catalog.save()
             self.session.commit()
+        for warning in self.warnings:
+            _log.warning(warning)
 
 
 @contextmanager
@@ -51,8 +58,7 @@ def reading_table(engine: Engine, name: TableName) -> Iterator[tuple[Session, Ca
     """Under the settings that the table pins, and without those that only its refreshes ask for."""
     with reading(engine, name.database) as (session, catalog):
         record = catalog.get(name)
-        config = replace(record.definition.config, refresh_settings=None)
-        pinned = replace(record.definition, config=config, settings=session.pinned(record.definition))
+        pinned = record.definition.without_refresh_settings(session.pinned(record.definition))
         with session.using(pinned), naming(name):
             yield session, catalog, record
 
@@ -82,5 +88,6 @@ def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
 
 def _open_catalog(engine: Engine, session: Session) -> Catalog:
     catalog = session.load_catalog()
+    follow_rename(session, catalog)
     adopt_registered_models(session, catalog, engine.refused_keys)
     return catalog

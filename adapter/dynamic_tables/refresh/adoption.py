@@ -13,6 +13,7 @@ from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.definitions import register
+from dynamic_tables.refresh.renames import moved
 from dynamic_tables.syntax.statements import single_query
 
 
@@ -39,6 +40,7 @@ def _adopt(session: Session, catalog: Catalog, name: TableName, model: Registrat
         definition = replace(definition, sql=single_query(model["name"], model["sql"]), config=config)
     except ConfigError as error:  # Jinja checks less than we do, and one model must not stop the others.
         fault = str(error)
+    definition = moved(session, definition, model.get("database", session.database))
     progress = register(session, catalog, name, definition, may_replace=True).progress
     if (progress.storage.registration or [None])[0] != model["build"]:
         progress.pending = progress.pending or "dbt built the table again"

@@ -9,18 +9,20 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import ConfigError, naming
 from dynamic_tables.names import TableName, quote
-from dynamic_tables.plan.operators import Equality
+from dynamic_tables.plan.operators import Aggregate
+from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.types import is_float
 from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.comparison import compare
 from dynamic_tables.refresh.databases import run_rounds
 from dynamic_tables.refresh.frozen import Frozen, is_true
 from dynamic_tables.refresh.predicates import check_predicate
-from dynamic_tables.refresh.request import Request
-from dynamic_tables.refresh.round import Round, Task, run_atomically
+from dynamic_tables.refresh.request import Request, Task
+from dynamic_tables.refresh.round import Round, run_atomically
+from dynamic_tables.refresh.state_ttl import visible_keys
 from dynamic_tables.results import RefreshResult
-from dynamic_tables.rules.changes import Probe
+from dynamic_tables.rules.changes import SIGN
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.expressions import Column, Literal
 from dynamic_tables.syntax.statements import bracketed
 
 
@@ -42,45 +44,46 @@ def _backfill(round_: Round, table: TableName, where: str, family: list[TableNam
     """A descendant with frozen rows thaws those that its query gives differently after the backfill than before."""
     session, script = round_.session, Script(round_.session)
     records = [round_.catalog.get(name) for name in family]
+    freezing = [record for record in records if record.name != table and record.definition.config.freezes_rows]
+    if freezing:
+        # Every other change goes first, so that the difference is the backfill's alone.
+        round_.refresh_requested()
+        round_.allow_second_refresh(family)
     before = {}
-    for record in records:
-        if record.name != table and record.progress.filled and record.definition.config.freezes_rows:
-            with naming(record.name), session.using(record.definition):
-                before[record.name] = _snapshot(script, record)
+    for record in freezing:
+        with naming(record.name), session.using(record.definition):
+            before[record.name] = _result_of(script, record)
     for record in records:
         if record.name != table and record.name not in before:
             round_.refresh(record)
             continue
         round_.refresh_parents(record)
         with naming(record.name), session.using(record.definition):
-            frozen = Frozen(session, record.definition.config, round_.plan(record).described)
+            plan = round_.plan(record)
+            frozen = Frozen(session, record.definition.config, plan.described)
             if record.name == table:
                 region = check_predicate(session, "the backfill's condition", where, frozen.columns)
                 thawed = str(is_true(frozen.on_table(region)))
             else:
-                keys = [name for name, column in frozen.columns.items() if column in frozen.condition.uses]
-                thawed = _changed_since(script, before[record.name], record, keys)
+                thawed = _reached(script, record, plan, frozen, before[record.name])
         round_.refresh(record, Task(rebuild_reason=f"backfill of {table} where {where}", thawed=thawed))
 
 
-def _snapshot(script: Script, record: Record) -> str:
-    return script.table("result", select(["*"], bracketed(record.definition.sql))).name
+def _result_of(script: Script, record: Record) -> str:
+    return script.gather("result", select(["*"], bracketed(record.definition.sql)))
 
 
-def _changed_since(script: Script, before: str, record: Record, keys: list[str]) -> str:
-    """A condition for the rows whose `keys` are those of a row that differs."""
-    dialect = script.executor.dialect
-    columns = {name: Column(f"column_{n}", type_) for n, (name, type_) in enumerate(record.progress.columns)}
-
-    def value(name: str) -> str:
-        # Rounding alone must not thaw a partition.
-        is_noisy = is_float(columns[name].type) and name not in keys
-        return f"CAST(format('{{:.12g}}', {quote(name)}) AS DOUBLE)" if is_noisy else quote(name)
-
-    items = [f"{value(name)} AS {column}" for name, column in columns.items()]
-    new, old = (script.view("rows", select(items, rows)) for rows in (_snapshot(script, record), before))
-    differing = dialect.difference(script, new, old, tuple(columns.values()), float("inf"))
-    changed = script.table("thawed", select(["*"], differing or ""))
-    if not keys:
-        return "TRUE" if changed.rows else "FALSE"
-    return dialect.matches(Probe(changed.name, tuple(Equality(Literal(quote(k)), columns[k], True) for k in keys)))
+def _reached(script: Script, record: Record, plan: Plan, frozen: Frozen, before: str) -> str:
+    """A condition for the fewest rows that take the difference in. The rest of a partition may exist nowhere else."""
+    differing = compare(script, _result_of(script, record), before, plan.described)
+    node, shown = visible_keys(plan) or (None, {})
+    if node and len(shown) == len(node.keys):
+        partition = [] if isinstance(node, Aggregate) else frozen.partition_keys
+        return differing.shares([*partition, *shown.values()])
+    # Floats need not repeat when the query runs again, so they cannot tell which rows are meant.
+    exact = {name: column for name, column in differing.columns.items() if not is_float(column.type)}
+    same = " AND ".join(f"held.{quote(name)} IS NOT DISTINCT FROM {column}" for name, column in exact.items())
+    # A row that changed while it was frozen no longer looks like the one that it stands for.
+    is_held = f"EXISTS (SELECT 1 FROM {record.name.sql} AS held WHERE {same or 'TRUE'})"
+    unmatched = differing.where(f"{SIGN} < 0 AND NOT {is_held}")
+    return f"({differing.shares([*exact, *frozen.partition_keys])} OR {unmatched.shares(frozen.partition_keys)})"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dynamic_tables.config import Config, column_named
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.config import column_named
 from dynamic_tables.engines.partitions import check_key
 from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import ConfigError
@@ -10,7 +11,8 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.predicates import check_predicate
 
 
-def check_storage(session: Session, config: Config, plan: Plan) -> None:
+def check_storage(session: Session, record: Record, plan: Plan) -> None:
+    config = record.definition.config
     columns = dict(zip(plan.names, plan.outputs, strict=True))
     if config.partition_by:
         key = columns[column_named("partition_by", config.partition_by, columns)]
@@ -24,3 +26,4 @@ def check_storage(session: Session, config: Config, plan: Plan) -> None:
         column_named("indexes", name, columns)
     if "://" in (config.cold_location or ""):
         raise ConfigError(f"cold_location {config.cold_location} is not a directory. Use a local or mounted one.")
+    session.table_store(record).check_config()

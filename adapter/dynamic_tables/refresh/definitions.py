@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.plan_json import outdated
 from dynamic_tables.catalog.records import Entry, Record
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines import registrations
 from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName
-from dynamic_tables.syntax.statements import same_tokens
+from dynamic_tables.refresh.past import backfill_source
+from dynamic_tables.syntax.statements import same_query, same_tokens
 
+_log = logging.getLogger("dynamic_tables")
 _LIMIT_STATE = {"immutable_where", "partition_active_time", "state_ttl"}
 _SHAPE_STATE = _LIMIT_STATE | {"partition_by", "partition_time_format"}
 
@@ -34,25 +38,34 @@ def register(session: Session, catalog: Catalog, name: TableName, definition: De
 def _new_record(session: Session, name: TableName, definition: Definition, may_replace: bool) -> Record:
     if name.key[1] == INTERNAL_SCHEMA:
         raise ConfigError(f"{name}: the schema {INTERNAL_SCHEMA} holds internal tables. Choose another.")
-    if not may_replace and session.inspector.find(name.key):
+    record = Record(name.identifier(session.database), Entry(name, definition))
+    record.progress.storage.database_name = session.database
+    if not may_replace and backfill_source(record) != name and session.inspector.find(name.key):
         raise ConfigError(f"{name} already exists, and is not a dynamic table. Drop it, or choose another name.")
-    return Record(name.identifier(session.database), Entry(name, definition))
+    return record
 
 
 def _redefine(session: Session, record: Record, definition: Definition) -> None:
     earlier, progress = record.definition, record.progress
     cause = None
-    if not same_tokens(earlier.sql, definition.sql):
-        cause, progress.storage.thaws = "its SQL changed", True
+    if not same_query(earlier.sql, definition.sql):
+        cause = "its SQL changed"
     elif session.pinned(earlier) != session.pinned(definition):
         cause = "the settings that it pins, such as the time zone, changed"
     elif earlier.columns_ddl != definition.columns_ddl:
         cause = "its contract changed"
     record.entry = replace(record.entry, definition=definition, plan_json=None if cause else record.entry.plan_json)
+    if not cause and not same_tokens(earlier.sql, definition.sql):
+        # Capitals can reach a column's name or an UNPIVOT's values, which only the plan shows.
+        record.entry = replace(record.entry, plan_json=outdated(record.entry.plan_json, session.database))
     if keys := _SHAPE_STATE.intersection(earlier.config.differences(definition.config)):
         shapes_state = any(getattr(d.config, key) for d in (earlier, definition) for key in _LIMIT_STATE)
         cause = cause or (f"{', '.join(sorted(keys))} changed" if shapes_state else None)
     progress.pending = progress.pending or cause
+    if cause and progress.filled and earlier.config.freezes_rows:
+        progress.storage.built_by = progress.storage.built_by or earlier
+    if progress.filled and definition.config.backfill_from not in (None, earlier.config.backfill_from):
+        _log.warning(f"{record.name}: backfill_from has no effect now, since it applies only at the first build.")
     if progress.failures:
         progress.suspended, progress.failures = False, 0
 

@@ -13,8 +13,9 @@ from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
-from dynamic_tables.refresh.request import Request
-from dynamic_tables.refresh.round import Round, Task, run_atomically
+from dynamic_tables.refresh.past import backfill_source
+from dynamic_tables.refresh.request import Replacing, Request, Task
+from dynamic_tables.refresh.round import Round, run_atomically
 from dynamic_tables.results import RefreshResult
 
 
@@ -25,11 +26,16 @@ def deploy(
     *,
     full: bool,
     may_replace: bool,
+    is_protected: bool,
     fresh: Collection[TableName],
     always_refresh: bool,
 ) -> list[RefreshResult]:
-    """The table's own result is the last. There is none if it needed no work, and no refresh was asked for."""
+    """The table's own result is the last. There is none if it needed no work, and no refresh was asked for.
+
+    `is_protected`: an ordinary table of that name must lose no row, as under dbt's `full_refresh: false`.
+    """
     config = definition.config
+    may_lose: Replacing = "no rows" if is_protected else "any rows" if full else "active rows"
 
     def body(round_: Round) -> None:
         earlier = round_.catalog.tables.get(table)
@@ -38,8 +44,9 @@ def deploy(
         # Its sources need a before-image from now on, and not only from its next refresh.
         becomes_incremental = config.refresh_mode == "incremental" and not was_incremental
         if always_refresh or full or becomes_incremental or _needs_work(round_, record):
-            stays_empty = config.initialize == "on_schedule" and not record.progress.filled
-            round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty))
+            holds_history = backfill_source(record) == table and round_.session.inspector.find(table.key)
+            stays_empty = config.initialize == "on_schedule" and not record.progress.filled and not holds_history
+            round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, may_lose=may_lose))
 
     return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
 
@@ -52,7 +59,7 @@ def _needs_work(round_: Round, record: Record) -> bool:
     try:
         with session.using(record.definition), session.publishing(record):
             plan = round_.plan(record)
-            check_storage(session, record.definition.config, plan)
+            check_storage(session, record, plan)
             needs_rebuild = reason_to_rebuild(table_facts(round_, record, plan)) is not None
             return needs_rebuild or session.table_store(record).needs_layout
     except Interrupted:

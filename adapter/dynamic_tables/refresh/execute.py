@@ -10,9 +10,11 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.access import Transaction
 from dynamic_tables.refresh.compiled import compile_table
+from dynamic_tables.refresh.conversion import refuse_to_lose_rows
 from dynamic_tables.refresh.cost import CostModel
 from dynamic_tables.refresh.decide import Forced, Merge, NoChange, Rebuild, decide
 from dynamic_tables.refresh.observe import Observation, observe, table_facts
+from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
 from dynamic_tables.refresh.written import Written
 from dynamic_tables.results import RefreshResult
@@ -28,18 +30,21 @@ class Stage(Enum):
 
 
 class TableRefresh:
-    def __init__(self, transaction: Transaction, record: Record, plan: Plan, thawed: str | None = None) -> None:
-        """`thawed` is a condition for the frozen rows that a rebuild computes again."""
-        self._transaction, self._record, self._plan = transaction, record, plan
+    def __init__(self, transaction: Transaction, record: Record, plan: Plan, task: Task) -> None:
+        self._transaction, self._record, self._plan, self._task = transaction, record, plan, task
         self._session, self._feed, self._progress = transaction.session, transaction.feed, record.progress
         compiled = compile_table(self._session, self._feed, record, plan, Script(self._session))
-        self._program, self._writer = compiled.program, TableWriter(self._session, record, compiled, thawed)
+        self._program, self._writer = compiled.program, TableWriter(self._session, record, compiled, task)
         self._costs = CostModel(record.progress.costs)
         self.stage = Stage.OTHER
 
     def run(self, forced: Forced | None, over_budget: str | None) -> RefreshResult:
         phase = self._session.trace.phase
         with phase("check"):
+            if not self._progress.filled:
+                self._check_conversion()
+            elif self._task.gives_up_missing_files and self._writer.give_up_missing_files() and forced:
+                forced = replace(forced, trusted=False)
             facts = table_facts(self._transaction, self._record, self._plan, forced)
         with phase("capture"):
             seen = observe(self._transaction, self._record, self._plan, replace(facts, over_budget=over_budget))
@@ -56,11 +61,22 @@ class TableRefresh:
         self.stage = Stage.OTHER
         with phase("maintain"):
             self._writer.maintain(worked=result.action != "no_change")
-        return result
+        return self._with_notes(result)
 
     def create_empty(self) -> RefreshResult:
+        self._check_conversion()
         self._feed.publish(self._record, self._writer.create_empty().change)
         return self._result("no_change", "initialize is on_schedule, so it stays empty until its first refresh")
+
+    def _check_conversion(self) -> None:
+        refuse_to_lose_rows(self._session, self._record, self._writer.frozen, self._task.may_lose)
+
+    def _with_notes(self, result: RefreshResult) -> RefreshResult:
+        notes = self._writer.notes
+        self._transaction.warnings += [
+            f"{self._record.name}: {note.summary}. {note.advice}".strip() for note in notes if note.is_warning
+        ]
+        return replace(result, reason="; ".join([result.reason, *(note.summary for note in notes)]))
 
     def _merge(self, merge: Merge, seen: Observation) -> RefreshResult:
         self.stage, started = Stage.MERGING, time.perf_counter()

@@ -53,6 +53,20 @@ class Frozen:
             tests.append(is_older(self._session, config, key, key.type, config.partition_active_time))
         return Op("OR", tuple(tests)) if tests[1:] else tests[0] if tests else FALSE
 
+    @property
+    def deciding_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.partition_keys, *self._condition_columns]))
+
+    @property
+    def partition_keys(self) -> list[str]:
+        """Frozen rows that agree in these are kept, or computed again, together."""
+        key = self._config.partition_by
+        return [column_named("partition_by", key, self.columns)] if key else self._condition_columns
+
+    @property
+    def _condition_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column in self.condition.uses]
+
     def on_table(self, condition: Expr) -> Expr:
         """A condition over `columns`, in the table's own names."""
         return condition.substitute({column: Literal(quote(name)) for name, column in self.columns.items()})

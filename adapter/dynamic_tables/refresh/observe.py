@@ -10,6 +10,7 @@ from dynamic_tables.engines.feed import Unknown
 from dynamic_tables.engines.session import Session
 from dynamic_tables.engines.table_store import TableStore
 from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.formatting import counted
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.access import Transaction
@@ -47,7 +48,7 @@ def table_facts(transaction: Transaction, record: Record, plan: Plan, forced: Fo
         has_incremental_consumer=any(each.definition.config.refresh_mode == "incremental" for each in consumers),
         forced=forced,
         pending=progress.pending,
-        damage=_damage(session, session.table_store(record), bool(forced)) if progress.filled else progress.pending,
+        damage=_damage(session, session.table_store(record)) if progress.filled else progress.pending,
         reads_untracked=plan.untracked,
         was_bulk=progress.costs.was_bulk,
     )
@@ -77,14 +78,15 @@ def observe(transaction: Transaction, record: Record, plan: Plan, facts: Facts) 
     return Observation(facts, changes, sizes, cursors, clock)
 
 
-def _damage(session: Session, store: TableStore, is_forced: bool) -> str | None:
+def _damage(session: Session, store: TableStore) -> str | None:
     """What someone else has visibly done to the table."""
     name, progress = store.record.name, store.record.progress
     if missing := store.missing_files():
-        if not is_forced:
-            raise DynamicTableError(f"its cold file {missing[0]} is missing. Put it back, or refresh with --full.")
-        progress.storage.thaws = True
-        return "a cold file was missing"
+        raise DynamicTableError(
+            f"its cold file {missing[0].path} is missing{f', as are {len(missing) - 1} more' * (len(missing) > 1)}. "
+            f"Put back what is missing, or give up its {counted(sum(file.rows for file in missing), 'row')} "
+            "with `refresh --full`, which keeps all others."
+        )
     if not (found := session.inspector.find(name.key)):
         return "the table was missing"
     if found.fingerprint != progress.fingerprint:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import SourceConfig
 from dynamic_tables.engines.engine import Engine
+from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.operators import Source
-from dynamic_tables.refresh.access import Transaction, read_graph, reading, writing
+from dynamic_tables.refresh.access import Transaction, read_graph, reading, reading_table, writing
 from dynamic_tables.refresh.definitions import refuse_if_read, unregister
+from dynamic_tables.refresh.past import irreproducible_rows
 
 
 def configure_source(engine: Engine, table: TableName, config: SourceConfig) -> None:
@@ -39,13 +43,43 @@ def drop(engine: Engine, names: Sequence[TableName]) -> None:
     graph = read_graph(engine)
     for name in names:
         refuse_if_read(name, (record for record in graph.records.values() if record.name not in names))
+    lost = {
+        name: count_irreproducible(engine, name) for name in names if graph.records[name].definition.config.freezes_rows
+    }
     for transaction, record in _editing(engine, reversed(graph.in_order(names))):
-        unregister(transaction.session, transaction.catalog, record, drop=True)
+        if count := lost.get(record.name):
+            transaction.warnings.append(
+                f"{record.name}: removed {counted(count, 'frozen row')} that cannot be computed again."
+            )
+        _unregister(transaction, record, drop=True)
 
 
 def release(engine: Engine, name: TableName) -> None:
     for transaction, record in _editing(engine, [name]):
-        unregister(transaction.session, transaction.catalog, record, drop=False)
+        _unregister(transaction, record, drop=False)
+
+
+def count_irreproducible(engine: Engine, name: TableName) -> int:
+    """The frozen rows that exist only in this table."""
+    with reading_table(engine, name) as (session, _, record):
+        return irreproducible_rows(session, record)
+
+
+def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collection[str], delete: bool) -> list[Path]:
+    """The files that the tables no longer list, but for those in `keep`. The lock keeps a refresh from listing one."""
+    unlisted = []
+    for name in names:
+        with engine.lock(name.database), reading(engine, name.database) as (session, catalog):
+            paths = [path for path in session.table_store(catalog.get(name)).unlisted_files() if str(path) not in keep]
+            for path in paths if delete else ():
+                try:
+                    path.unlink()
+                except OSError as error:
+                    raise DynamicTableError(
+                        f"{name}: cannot delete {path} ({error.strerror}). Check its folder."
+                    ) from None
+            unlisted += paths
+    return unlisted
 
 
 def record_failure(engine: Engine, name: TableName, message: str) -> bool:
@@ -63,6 +97,14 @@ def store_times(engine: Engine, times: Mapping[TableName, float]) -> None:
             for name, record in transaction.catalog.tables.items():
                 if record.data_time and name in times:
                     record.data_time = max(record.data_time, times[name])
+
+
+def _unregister(transaction: Transaction, record: Record, drop: bool) -> None:
+    if folders := sorted({str(Path(file.path).parent) for file in record.progress.storage.cold_files or ()}):
+        transaction.warnings.append(
+            f"{record.name}: its cold files stay in {', '.join(folders)}. Delete them once no copy needs them."
+        )
+    unregister(transaction.session, transaction.catalog, record, drop)
 
 
 def _editing(engine: Engine, names: Iterable[TableName]) -> Iterator[tuple[Transaction, Record]]:

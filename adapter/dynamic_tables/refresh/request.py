@@ -1,9 +1,10 @@
-"""What a round is asked to do."""
+"""What a round is asked to do, as plain data."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from dynamic_tables.durations import Duration
 from dynamic_tables.names import TableName
@@ -29,3 +30,22 @@ class Request:
     """Whether a refresh that found no change gets a history row."""
     lag_budget: Duration | None = None
     """The lag that the round must hold. Unless the runner says, it is the shortest among `tables`."""
+
+
+Replacing = Literal["any rows", "active rows", "no rows"]
+"""Which rows an ordinary table may lose when a dynamic one takes its place."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is wanted of one table, beyond an ordinary refresh."""
+
+    checks_config: bool = False
+    stays_empty: bool = False
+    may_lose: Replacing = "any rows"
+    rebuild_reason: str | None = None
+    thawed: str | None = None
+    """A condition for the frozen rows to compute again."""
+    gives_up_missing_files: bool = False
+    earlier_query_fails: bool = False
+    """An earlier attempt at the round has shown that."""

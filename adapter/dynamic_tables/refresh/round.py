@@ -6,7 +6,7 @@ DuckDB has no savepoints. So when a table fails, the round starts again, and tre
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +14,7 @@ from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import ConfigError, Drift, DynamicTableError, EngineError, Interrupted
+from dynamic_tables.errors import ConfigError, Drift, DynamicTableError, EarlierQueryFails, EngineError, Interrupted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
@@ -24,21 +24,10 @@ from dynamic_tables.refresh.decide import Forced
 from dynamic_tables.refresh.execute import Stage, TableRefresh
 from dynamic_tables.refresh.lag_budget import over_budget
 from dynamic_tables.refresh.planning import current_plan
-from dynamic_tables.refresh.request import Request
+from dynamic_tables.refresh.request import Request, Task
 from dynamic_tables.results import Outcome, RefreshResult
 
 OnStart = Callable[[TableName], None]
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a deploy or a backfill wants of one table, beyond an ordinary refresh."""
-
-    checks_config: bool = False
-    stays_empty: bool = False
-    rebuild_reason: str | None = None
-    thawed: str | None = None
-    """A condition for the frozen rows to compute again."""
 
 
 _ORDINARY = Task()
@@ -86,10 +75,13 @@ class _Setbacks:
     is_atomic: bool
     fallbacks: dict[TableName, Forced] = field(default_factory=dict)
     errors: dict[TableName, str] = field(default_factory=dict)
+    failing_earlier_queries: set[TableName] = field(default_factory=set)
 
     def note(self, record: Record, error: Exception, stage: Stage) -> None:
         """Each way to refresh falls back to a plainer one before the error is reported."""
-        if stage is Stage.MERGING:
+        if isinstance(error, EarlierQueryFails):
+            self.failing_earlier_queries.add(record.name)
+        elif stage is Stage.MERGING:
             reason = f"drift: {error}" if isinstance(error, Drift) else f"the incremental refresh failed ({error})"
             self.fallbacks[record.name] = Forced(reason, trusted=not isinstance(error, Drift))
         elif stage is Stage.REBUILDING_BY_PLAN and isinstance(error, EngineError):
@@ -109,6 +101,17 @@ class _Refreshed:
     earlier_data_time: float | None
     is_news: bool
 
+    def then(self, second: RefreshResult) -> _Refreshed:
+        first = self.result
+        both = replace(
+            max(second, first, key=lambda result: ("no_change", "incremental", "full").index(result.action)),
+            rows_inserted=first.rows_inserted + second.rows_inserted,
+            rows_deleted=first.rows_deleted + second.rows_deleted,
+            started_at=first.started_at,
+            seconds=first.seconds + second.seconds,
+        )
+        return replace(self, result=both)
+
 
 class Round(Transaction):
     """One attempt."""
@@ -122,7 +125,7 @@ class Round(Transaction):
         self._over_budget: dict[TableName, str] = {}
         self._outcome = Outcome()
         self._blockers: dict[TableName, TableName | None] = {}
-        self._refreshed: list[_Refreshed] = []
+        self._refreshed: dict[TableName, _Refreshed] = {}
         self._path: list[TableName] = []
 
     def refresh_requested(self, task: Task = _ORDINARY) -> None:
@@ -157,6 +160,11 @@ class Round(Transaction):
             self._outcome.waiting[str(name)] = str(blocker)
         return blocker
 
+    def allow_second_refresh(self, names: Iterable[TableName]) -> None:
+        """A table's two results are reported as one."""
+        for name in names:
+            del self._blockers[name]
+
     def refresh_parents(self, record: Record) -> TableName | None:
         # An edited view may have changed the parents. A query that does not bind may bind once they are rebuilt.
         with self.session.using(record.definition):
@@ -176,7 +184,7 @@ class Round(Transaction):
     def finish(self) -> Outcome:
         """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
         now = time.time()
-        for each in self._refreshed:
+        for each in self._refreshed.values():
             result = replace(each.result, lag_seconds=each.earlier_data_time and now - each.earlier_data_time)
             self._outcome.results.append(result)
             if each.is_news:
@@ -200,8 +208,8 @@ class Round(Transaction):
                 with session.trace.attempt(record.name), session.using(record.definition), session.publishing(record):
                     started, plan = time.time(), self.plan(record)
                     if task.checks_config:
-                        check_storage(session, record.definition.config, plan)
-                    refresh = TableRefresh(self, record, plan, task.thawed)
+                        check_storage(session, record, plan)
+                    refresh = TableRefresh(self, record, plan, self._completed(task, record))
                     result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None
@@ -214,6 +222,13 @@ class Round(Transaction):
         message = self._outcome.failures[str(record.name)] = self._setbacks.errors[record.name]
         self.catalog.log_failure(record, message)
         return record.name
+
+    def _completed(self, task: Task, record: Record) -> Task:
+        return replace(
+            task,
+            gives_up_missing_files=self._request.full and record.name in self._asked,
+            earlier_query_fails=record.name in self._setbacks.failing_earlier_queries,
+        )
 
     def _run(self, refresh: TableRefresh, record: Record, task: Task) -> RefreshResult:
         if self._on_start:
@@ -231,7 +246,10 @@ class Round(Transaction):
     def _succeed(self, record: Record, result: RefreshResult) -> None:
         progress = record.progress
         is_news = self._request.log_idle or result.action != "no_change" or bool(progress.failures)
-        self._refreshed.append(_Refreshed(record, result, record.data_time, is_news))
+        first = self._refreshed.get(record.name)
+        self._refreshed[record.name] = (
+            first.then(result) if first else _Refreshed(record, result, record.data_time, is_news)
+        )
         if progress.filled:
             # A parent that was taken as it is may be older than this round.
             here, elsewhere = self.catalog.tables, self._request.elsewhere

@@ -8,32 +8,38 @@ from functools import cached_property
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import column_named
 from dynamic_tables.engines.feed import Unknown
+from dynamic_tables.engines.partitions import is_well_formed, month_of
 from dynamic_tables.engines.session import Session
-from dynamic_tables.names import fold, quote, slug
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.formatting import counted
+from dynamic_tables.names import fold, literal, quote, slug
 from dynamic_tables.plan.operators import Aggregate, Equality
 from dynamic_tables.refresh.clustering import clustering
+from dynamic_tables.refresh.comparison import among
 from dynamic_tables.refresh.compiled import Compiled
 from dynamic_tables.refresh.frozen import is_not_true
 from dynamic_tables.refresh.frozen_rebuild import FrozenRebuild
+from dynamic_tables.refresh.kept_rows import History
+from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.state_ttl import visible_keys
-from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Diff, Written
+from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Diff, Note, Written
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.script import Rehearsal, TableHints, select, union_all
-from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
-from dynamic_tables.syntax.statements import bracketed
+from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast, listed
+from dynamic_tables.syntax.statements import bracketed, same_query
 
 _PATCHED_SHARE = 0.02
 
 
 class TableWriter:
-    def __init__(self, session: Session, record: Record, compiled: Compiled, thawed: str | None = None) -> None:
+    def __init__(self, session: Session, record: Record, compiled: Compiled, task: Task) -> None:
         self._session, self._store = session, session.table_store(record)
         self._record, self._progress, self._config = record, record.progress, record.definition.config
         self._program, self._plan, self._script = compiled.program, compiled.program.plan, compiled.program.script
         self._expiring, self.frozen = compiled.expiring, compiled.frozen
         self._deleted = 0
-        self.thawed = thawed or "FALSE"
-        """The frozen rows that a rebuild computes again."""
+        self._task, self._thawed = task, task.thawed
+        self.notes: list[Note] = []
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -68,6 +74,7 @@ class TableWriter:
         unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
         if not (net := self._program.settle("result net", columns, unsettled, "the table")):
             return Written()
+        self._check_partition_keys(net)
         return self._apply(net)
 
     def _apply(self, net: Delta) -> Written:
@@ -82,17 +89,52 @@ class TableWriter:
     def create_empty(self) -> Written:
         return self._overwrite(f"{self.written_query} LIMIT 0", keep_definition=False)
 
+    def give_up_missing_files(self) -> bool:
+        """Their partitions are computed again, as far as the sources allow. Says whether any were missing."""
+        if not (missing := self._store.missing_files()):
+            return False
+        self._store.forget_files(missing)
+        lost = counted(sum(file.rows for file in missing), "row")
+        paths = listed(file.path for file in missing)
+        self.notes.append(
+            Note(f"gave up the {lost} of {counted(len(missing), 'missing cold file')}", f"Missing: {paths}.")
+        )
+        if self.frozen and self._is_as_built():
+            key = column_named("partition_by", self._config.partition_by or "", self.columns)
+            held = self._script.gather(
+                "partitions", select([f"{quote(key)} AS _held"], self._record.name.sql, group_by=["1"])
+            )
+            is_held = among(self._script, held, {key: Column("_held", self.columns[key].type)})
+            months = listed(literal(file.month) for file in missing)
+            self._thawed = f"({month_of(quote(key))} IN ({months}) AND NOT {is_held})"
+        return True
+
     def rebuild(self, query: str, diff: Diff, keep_definition: bool, bulk: bool = False) -> Written:
         """`diff` says when consumers get the net change."""
-        if self.frozen:
-            partial = FrozenRebuild(self, self._record, self._script, self._store)
-            if self._keeps_frozen_rows():
-                written, self._deleted = partial.run(query)
-                return (
-                    written if diff != "never" else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
-                )
-            query = partial.with_frozen_rows(query, "TRUE")
-        self._progress.storage.late_rows, self._progress.storage.thaws = 0, False
+        storage, kept = self._progress.storage, None
+        history = History(self._session, self._script, self._record, self.frozen, self._task)
+        partial = FrozenRebuild(self, self._record, self._script, self._store)
+        if self.frozen and self._is_as_built():
+            self._check_partition_keys()
+            history.check_thaw()
+            written, self._deleted = partial.run(query, self._thawed)
+            if diff == "never":
+                written = replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+        else:
+            if self.frozen or storage.built_by:
+                kept = history.carry_over()
+            if self.frozen:
+                query = partial.with_frozen_rows(query, f"NOT {kept.partitions}" if kept else "TRUE")
+            query = union_all([query, select(["*"], kept.relation)]) if kept else query
+            written = self._replace_rows(query, diff, keep_definition, bulk)
+            self._store.remember_kept_rows(kept.relation if kept else None)
+            storage.late_rows = 0
+        self._check_partition_keys()
+        self.notes += history.notes
+        storage.built_by = None
+        return written
+
+    def _replace_rows(self, query: str, diff: Diff, keep_definition: bool, bulk: bool) -> Written:
         if diff == "never":
             return self._overwrite(query, keep_definition, bulk)
         fresh = self._script.table("rebuilt", query)
@@ -163,13 +205,30 @@ class TableWriter:
         names = {name: column.name for name, column in self.columns.items()}
         return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted, is_net=True)
 
-    def _keeps_frozen_rows(self) -> bool:
-        """They outlast any rebuild but one for new SQL or new columns."""
-        progress, found = self._progress, self._session.inspector.find(self._record.name.key)
-        has_same_columns = self._plan.described == list(map(tuple, progress.columns))
-        has_same_columns |= bool(self._record.definition.columns_ddl)
-        is_ours = found is not None and found.fingerprint == progress.fingerprint
-        return progress.filled and is_ours and has_same_columns and not progress.storage.thaws
+    def _is_as_built(self) -> bool:
+        """Whether its SQL, its columns and its DDL are those that made its frozen rows."""
+        progress, definition = self._progress, self._record.definition
+        found, earlier = self._session.inspector.find(self._record.name.key), progress.storage.built_by or definition
+        has_same_columns = bool(definition.columns_ddl) or self._plan.described == list(map(tuple, progress.columns))
+        is_ours = progress.filled and found is not None and found.fingerprint == progress.fingerprint
+        is_same = same_query(earlier.sql, definition.sql) and earlier.columns_ddl == definition.columns_ddl
+        return is_ours and is_same and has_same_columns
+
+    def _check_partition_keys(self, change: Delta | None = None) -> None:
+        """Of a change, or of the whole table. A key that is spelled in another way has no age."""
+        config = self._config
+        if not config.partition_time_format or not (config.partition_active_time or config.cold_after):
+            return
+        name = column_named("partition_by", config.partition_by or "", self.columns)
+        key, rows = (self.columns[name], change.relation) if change else (Literal(quote(name)), self._store.table)
+        if well_formed := is_well_formed(config, key, self.columns[name].type):
+            wrong = f"NOT {well_formed}" + f" AND {SIGN} > 0" * bool(change)
+            (value,) = self._script.row(select([f"min(CAST({key} AS VARCHAR))"], rows, wrong)) or (None,)
+            if value is not None:
+                raise ConfigError(
+                    f"its partition key {name} has the value {value[:60]!r}, which does not match "
+                    f"partition_time_format {config.partition_time_format}. Correct the format, or the key."
+                )
 
     def _rows_without_state(self) -> list[str]:
         """The retraction of what the table holds for keys whose state had expired."""

@@ -13,6 +13,15 @@ Diff = Literal["never", "unless most rows changed", "always"]
 
 
 @dataclass(frozen=True)
+class Note:
+    """What a refresh did to frozen rows. The summary becomes part of its reason."""
+
+    summary: str
+    advice: str = ""
+    is_warning: bool = True
+
+
+@dataclass(frozen=True)
 class Written:
     change: Change = None
     """For consumers."""

@@ -17,6 +17,7 @@ from dynamic_tables.plan.planner import plan_query
 from dynamic_tables.refresh.access import reading_table
 from dynamic_tables.refresh.clustering import clustering
 from dynamic_tables.refresh.compiled import compile_table
+from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
 from dynamic_tables.results import Explanation
 from dynamic_tables.rules.script import Rehearsal, select
@@ -68,7 +69,7 @@ def _merge_sql(session: Session, feed: Feed, record: Record, plan: Plan) -> str:
         for source, columns in plan.sources.items()
     }
     sizes = {source: feed.size(source) for source in plan.sources}
-    TableWriter(session, record, compiled).merge(compiled.program.propagate(changes, sizes))
+    TableWriter(session, record, compiled, Task()).merge(compiled.program.propagate(changes, sizes))
     notes = [_legend(session), _DEPENDS_ON_DATA, session.dialect.rehearsal_note]
     notes += [_COLD] if record.definition.config.cold_after else []
     return "\n".join(sql_comment(note) for note in notes if note) + f"\n\n{script}"

@@ -92,4 +92,5 @@ def _stored_status(record: Record, parents: list[Status], state_bytes: int) -> S
         last_error=progress.last_error,
         waiting_for=next(filter(None, causes), None),
         late_rows=progress.storage.late_rows,
+        kept_rows=progress.storage.kept_rows,
     )

@@ -67,6 +67,7 @@ _STATUS = Shape(
     last_error="last_error",
     waiting_for="waiting_for",
     late_rows="late_rows",
+    kept_rows=Key("kept_rows", absent=0),
 )
 _TABLE = Shape(
     TableStatus,

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import dataclass
+
 from sqlglot import tokenize
 from sqlglot.errors import TokenError
 from sqlglot.tokens import Token, TokenType
 
 from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import fold
 
 
 def single_query(model: str, sql: object) -> str:
@@ -31,10 +35,50 @@ def bracketed(sql: str) -> str:
 
 def same_tokens(first: str, second: str) -> bool:
     """Whether two texts differ only in spacing and comments."""
+    return first == second or (bool(words := _words(first)) and words == _words(second))
+
+
+def same_query(first: str, second: str) -> bool:
+    """Whether they differ only in that, and in the case of words outside quotes."""
     if first == second:
         return True
-    spelled = [[sql[token.start : token.end + 1] for token in _tokens(sql) or ()] for sql in (first, second)]
-    return bool(spelled[0]) and spelled[0] == spelled[1]
+    folded = [[fold(word) if word.isidentifier() else word for word in _words(sql)] for sql in (first, second)]
+    return bool(folded[0]) and folded[0] == folded[1]
+
+
+@dataclass(frozen=True)
+class DottedName:
+    parts: tuple[str, ...]
+    start: int
+    first_end: int
+    """Where its first part ends in the text."""
+    is_quoted: bool
+    follows_from: bool
+    """It stands where a table does."""
+    is_called: bool
+
+
+def dotted_names(sql: str) -> list[DottedName]:
+    tokens, names, place = _tokens(sql) or [], [], 0
+    kinds = [*(token.token_type for token in tokens), None, None]
+    while place < len(tokens):
+        end = place
+        while kinds[end + 1] == TokenType.DOT and end + 2 < len(tokens):
+            end += 2
+        if end > place and kinds[place] != TokenType.STRING:
+            first, parts = tokens[place], tuple(token.text for token in tokens[place : end + 1 : 2])
+            is_quoted = set(kinds[place : end + 1 : 2]) == {TokenType.IDENTIFIER}
+            follows_from = kinds[place - 1] in (TokenType.FROM, TokenType.JOIN)
+            is_called = kinds[end + 1] == TokenType.L_PAREN
+            names.append(DottedName(parts, first.start, first.end + 1, is_quoted, follows_from, is_called))
+        place = end + 1
+    return names
+
+
+def _words(sql: str) -> list[str]:
+    """A keyword such as GROUP BY is one token, with whatever space stands within it."""
+    texts = (sql[token.start : token.end + 1] for token in _tokens(sql) or ())
+    return [word for text in texts for word in (text.split() if re.fullmatch(r"[A-Za-z\s]+", text) else [text])]
 
 
 def _tokens(sql: str) -> list[Token] | None:

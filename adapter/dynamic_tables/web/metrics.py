@@ -29,6 +29,9 @@ def metrics(publisher: StatusPublisher, timelines: Timelines) -> str:
             for state in ("active", "suspended", "failing")
         ),
         ("dynamic_table_rows", "Rows in the table."): ((labels, status.rows) for labels, status in statuses),
+        ("dynamic_table_kept_rows", "Frozen rows that an earlier definition made."): (
+            (labels, status.kept_rows) for labels, status in statuses
+        ),
         ("dynamic_table_state_bytes", "Estimated size of its state and change logs."): (
             (labels, status.state_bytes) for labels, status in statuses
         ),

@@ -2,6 +2,7 @@
 
 Later tables read earlier ones, which makes chains and diamonds, and some sit out a batch and catch up later.
 Odd seeds take the short cuts that are meant for large tables and changes, and capture one source by binlog.
+Seeds 2 and 3 of every four also draw storage keys.
 For a long run:  PYTHONPATH=adapter/tests python -m sql.test_random --queries 20000
 """
 
@@ -9,7 +10,9 @@ import argparse
 import math
 import random
 import sys
+import time
 from collections import Counter
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pytest
@@ -30,14 +33,18 @@ def run_seed(seed):
     sources = [random_data.table(rng, name) for name in ("a", "b", "c")]
     steps = [[statement for source in sources for statement in random_data.creation(rng, source)]]
     steps += [random_data.batch(rng, sources) for _ in range(BATCHES)]
-    with duckdb.connect() as db, pytest.MonkeyPatch.context() as patch:
+    with duckdb.connect() as db, pytest.MonkeyPatch.context() as patch, TemporaryDirectory() as cold:
         bench = Workbench(db)
         db.execute("; ".join(steps[0]))
         if seed % 2:
             _take_short_cuts(patch, bench)
-        bench.create(_queries(rng, db, sources))
+        queries = _queries(rng, db, sources)
+        configs = {name: _storage_keys(rng, query.types, cold) for name, query in queries.items() if seed & 2}
+        bench.create({name: query.sql for name, query in queries.items()}, configs=configs)
+        now = time.time
         for number, step in enumerate(steps[1:], 1):
             db.execute("; ".join(step))
+            patch.setattr(time, "time", lambda ahead=number * 3600: now() + ahead)
             due = [name for name in bench.queries if number == BATCHES or rng.random() < 0.7]
             bench.refresh(f"after batch {number}", due)
     return bench, steps
@@ -61,15 +68,35 @@ def _queries(rng, db, sources):
             db.execute(f"create table {name} as from ({query.sql}) limit 0")
         except (duckdb.BinderException, duckdb.NotImplementedException):
             continue
-        queries[name] = query.sql
+        queries[name] = query
         if rng.random() < 0.15:
             generator.sources.append(random_data.Relation(name, query.types))
     db.execute("; ".join(f"drop table {name}" for name in queries))
     return queries
 
 
+def _storage_keys(rng, types, cold):
+    def column(*wanted):
+        return rng.choice([f"c{place}" for place, type_ in enumerate(types) if type_ in wanted] or [None])
+
+    number, day, plain = column("int"), column("date"), column("int", "varchar", "date", "boolean")
+    choices = [
+        {"state_ttl": "30 minutes"},
+        plain and {"cluster_by": plain},
+        plain and {"indexes": [{"columns": [plain]}]},
+        plain and {"immutable_where": f"{plain} is null"},
+        number and {"immutable_where": f"{number} < 1"},
+        day and {"partition_by": day, "partition_active_time": "1 day"},
+        day and {"partition_by": day, "cold_after": "1 day", "cold_location": cold},
+    ]
+    return {key: value for keys in choices if keys and rng.random() < 0.4 for key, value in keys.items()}
+
+
 def report(seed, bench):
-    return "\n".join(f"seed {seed}, {name}: {bench.queries[name]}\n    {why}" for name, why in bench.faults.items())
+    return "\n".join(
+        f"seed {seed}, {name}: {bench.queries[name]} {bench.configs.get(name, '')}\n    {why}"
+        for name, why in bench.faults.items()
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -23,20 +23,22 @@ class Workbench:
         connection.execute("set threads = 1")
         self.db = connection
         self.tables = DynamicTables(connection)
-        self.queries, self.modes, self.faults = {}, {}, {}
+        self.queries, self.configs, self.modes, self.faults = {}, {}, {}, {}
         self.actions, self.had_rows = defaultdict(Counter), set()
 
     @property
     def merges(self):
         return sum(actions["incremental"] for actions in self.actions.values())
 
-    def create(self, queries, compared=True):
+    def create(self, queries, compared=True, configs=None):
+        """`configs` has the keys of those that have any."""
         engine, database = self.tables.engine, self.tables.qualify("any").database
-        config, settings = parse_config("any", {}), engine.settings(database)
+        self.configs |= configs or {}
+        settings = engine.settings(database)
 
         with writing(engine, database) as transaction:
             for name, sql in queries.items():
-                definition = Definition(sql, config, settings)
+                definition = Definition(sql, parse_config(name, self.configs.get(name, {})), settings)
                 register(transaction.session, transaction.catalog, self.tables.qualify(name), definition, False)
         self.queries |= queries
         results = self._run(queries)
@@ -44,6 +46,9 @@ class Workbench:
         for name, result in results.items():
             if name in queries and result.reason != "first build":
                 self.faults.setdefault(name, f"at creation: {result.reason}")
+        for name in queries.keys() - self.faults.keys():
+            if self._frozen(name):
+                self.db.execute(f"create table {name}_as_built as {queries[name]}")
         self._compare(results if compared else (), "at creation")
 
     def refresh(self, moment, names=None):
@@ -61,10 +66,20 @@ class Workbench:
             self.faults.setdefault(table.removeprefix("main."), error)
         return {result.table.removeprefix("main."): result for result in outcome.results}
 
+    def _frozen(self, name):
+        keys = self.configs.get(name, {})
+        is_old = f"{keys['partition_by']} < current_date - 1" if "partition_active_time" in keys else None
+        return " or ".join(filter(None, [keys.get("immutable_where"), is_old]))
+
+    def _expected(self, name):
+        if not (frozen := self._frozen(name)):
+            return self.queries[name]
+        return f"from ({self.queries[name]}) where ({frozen}) is not true union all from {name}_as_built where {frozen}"
+
     def _compare(self, names, moment):
         for name in names:
             try:
-                assert_equals_query(self.db, name, self.queries[name])
+                assert_equals_query(self.db, name, self._expected(name))
                 if rows(self.db, f"select 1 from {name} limit 1"):
                     self.had_rows.add(name)
             except AssertionError as difference:

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.engines.duckdb.table_store import DuckDBTableStore
 from support import actions, assert_equals_query, internal_tables, rows
 
 SETUP = "create table t as select current_date - (i * 40)::int as day, 9007199254740993 as v from range(5) r(i)"
@@ -16,6 +18,7 @@ def cold(path, **more):
 
 
 def cold_rows(db, path):
+    DynamicTables(db).prune(delete=True)
     return sum(rows(db, f"select count(*) from '{file}'")[0][0] for file in path.rglob("*.parquet"))
 
 
@@ -55,7 +58,7 @@ def test_the_tier_comes_and_goes_with_its_config(db, tables, tmp_path):
     tables.create("overall", "select sum(total) as total from daily")
     for config, in_files in [(cold(tmp_path / "a"), 4), (cold(tmp_path / "b"), 4), ({}, 0)]:
         assert "full" not in actions(tables.create("daily", DAILY, **config)).values()
-        assert cold_rows(db, tmp_path) == in_files
+        assert cold_rows(db, Path(config.get("cold_location", tmp_path / "none"))) == in_files
         db.execute("update t set v = v + 1")
         assert actions(tables.refresh())["daily"] == "incremental"
         assert_equals_query(db, "daily", DAILY)
@@ -63,11 +66,11 @@ def test_the_tier_comes_and_goes_with_its_config(db, tables, tmp_path):
 
 
 @pytest.mark.parametrize("leave", ["drop", "release"])
-def test_leaving_takes_the_files_away(db, tables, tmp_path, leave):
+def test_leaving_says_where_the_files_stay(db, tables, tmp_path, caplog, leave):
     db.execute(SETUP)
     tables.create("daily", DAILY, **cold(tmp_path))
     getattr(tables, leave)("daily")
-    assert (list(tmp_path.iterdir()), internal_tables(db)) == ([], [])
+    assert f"cold files stay in {next(tmp_path.iterdir())}" in caplog.text and internal_tables(db) == []
     assert rows(db, "select count(*) from duckdb_tables() where table_name like 'hot_%'") == [(0,)]
     if leave == "release":
         assert_equals_query(db, "daily", DAILY)
@@ -81,6 +84,48 @@ def test_a_missing_file_is_an_error_until_a_full_refresh(db, tables, tmp_path):
         tables.refresh()
     tables.refresh(full=True)
     assert_equals_query(db, "daily", DAILY)
+
+
+def test_a_missing_file_costs_only_its_own_frozen_rows(db, tables, tmp_path):
+    db.execute(SETUP)
+    tables.create("daily", DAILY, **cold(tmp_path, partition_active_time="2 days"))
+    db.execute("delete from t where day < current_date - 50")
+    oldest, *intact, reproducible = sorted(tmp_path.rglob("*.parquet"))
+    oldest.unlink(), reproducible.unlink()
+    (result,) = tables.refresh(full=True)
+    assert "gave up the 2 rows of 2 missing cold files" in result.reason
+    assert rows(db, "select current_date - day from daily order by 1") == [(0,), (40,), (80,), (120,)]
+    assert all(path.exists() for path in intact) and tables.status()[0].kept_rows == 0
+
+
+def test_a_reader_outlives_a_refresh_of_its_file(db, tables, tmp_path):
+    db.execute(SETUP)
+    tables.create("daily", DAILY, **cold(tmp_path))
+    with db.cursor() as reader:
+        before = rows(reader, "begin; from daily order by day")
+        db.execute("update t set v = 0")
+        assert actions(tables.refresh()) == {"daily": "incremental"}
+        assert rows(reader, "from daily order by day") == before
+
+
+def test_a_rebuild_with_the_same_rows_writes_no_new_file(db, tables, tmp_path):
+    db.execute(SETUP)
+    tables.create("daily", DAILY, **cold(tmp_path))
+    assert (actions(tables.refresh(full=True)), tables.prune()) == ({"daily": "full"}, [])
+    assert_equals_query(db, "daily", DAILY)
+
+
+def test_an_encrypted_database_gets_no_plain_files(db, tables, tmp_path, monkeypatch, caplog):
+    db.execute(f"set force_mbedtls_unsafe = true; attach '{tmp_path / 'e.db'}' (encryption_key 'test'); use e; {SETUP}")
+    with pytest.raises(DynamicTableError, match="main.daily: its database is encrypted"):
+        tables.create("daily", DAILY, **cold(tmp_path))
+    # An earlier release stored such a table.
+    monkeypatch.setattr(DuckDBTableStore, "check_config", lambda store: None)
+    tables.create("daily", DAILY, **cold(tmp_path))
+    db.execute("update t set v = 1")
+    assert actions(tables.refresh()) == {"daily": "incremental"}
+    assert_equals_query(db, "daily", DAILY)
+    assert not list(tmp_path.rglob("*.parquet")) and "no more rows move to files" in caplog.text
 
 
 CRASH = """

@@ -5,17 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from dbt.adapters.contracts.connection import AdapterResponse
+from dbt.adapters.dynamic.logs import logger
 from dbt.adapters.dynamic.node import Model
-from dbt.adapters.events.logging import AdapterLogger
 
 from dynamic_tables import DynamicTables, Explanation, RefreshResult
 from dynamic_tables.config import Config
 from dynamic_tables.definition import Definition
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName
-from dynamic_tables.syntax.statements import same_tokens
-
-logger = AdapterLogger("Dynamic")
+from dynamic_tables.syntax.statements import same_query
 
 
 @dataclass
@@ -56,6 +54,7 @@ def deploy(
         origin=model.origin,
         full=rebuild,
         replace=True,
+        protected=model.is_protected,
         columns_ddl=columns_ddl,
         fresh={*fresh, *model.deferred},
     )
@@ -79,7 +78,7 @@ def deploy(
 def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Config:
     """Follow `on_configuration_change`. As for a materialized view, a rebuild takes the new config."""
     policy = model.config.on_configuration_change
-    if policy == "apply" or deployed is None or not same_tokens(deployed.sql, sql):
+    if policy == "apply" or deployed is None or not same_query(deployed.sql, sql):
         return model.config
     kept = replace(deployed.config, on_configuration_change=policy)
     if changed := model.config.differences(kept):

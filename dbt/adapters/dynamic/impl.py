@@ -12,13 +12,17 @@ from dbt.adapters.contracts.connection import Connection
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt.adapters.dynamic import contracts, sources
-from dbt.adapters.dynamic.deployment import Deployment, deploy, logger
+from dbt.adapters.dynamic.deployment import Deployment, deploy
 from dbt.adapters.dynamic.graph import Graph, Node, table_of
+from dbt.adapters.dynamic.history import check_replacement, holds_history
+from dbt.adapters.dynamic.logs import forward_warnings, logger
 from dbt.adapters.dynamic.node import Model, Render, read_model
 from dbt.adapters.dynamic.relation import DynamicRelation
+from dbt.flags import get_flags
 from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
 from dynamic_tables.engines.duckdb.file_lock import wait_for_file
 from dynamic_tables.errors import DynamicTableError
@@ -33,9 +37,12 @@ class DynamicAdapter(DuckDBAdapter):
         # dbt-duckdb finds its database through the manager's class, so a subclass would split it in two.
         self.connections.open = self._open_when_free  # type: ignore[method-assign]
         self._deployed: set[TableName] = set()
+        self._left_alone: set[TableName] = set()
+        """Dynamic tables that a command passes over, though dbt counts them as built."""
         self._loaded_lakes: set[TableName] = set()
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
+        forward_warnings()
 
     @available
     def read_dynamic_table(self, config: Any, graph: Graph, render: Render) -> Model:
@@ -56,9 +63,19 @@ class DynamicAdapter(DuckDBAdapter):
             for note in tables.notes(model.origin.name, model.config):
                 # A key set for a whole folder is worth one note, not one for each model.
                 self._note_once(note.removeprefix(f"{model.origin.name}: "))
-            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, self._deployed.copy())
+            fresh = self._deployed | model.of_other_environments(self._definitions)
+            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, fresh)
         self._deployed.add(model.table)
         return deployment
+
+    @available
+    def spare_frozen_rows(self, model: Model) -> bool:
+        """Whether a build of only some rows must leave the table alone, since it may hold the only copy of others."""
+        deployed = self._definitions.get(model.table)
+        with self._tables() as tables:
+            is_spared = bool(deployed and deployed.config.freezes_rows) or holds_history(tables, model)
+        self._left_alone.update([model.table] * is_spared)
+        return is_spared
 
     @available
     def commit_if_open(self) -> None:
@@ -72,7 +89,7 @@ class DynamicAdapter(DuckDBAdapter):
         """
         if relation is not None and relation.dbt_created:
             table = TableName(*self._relation_components(relation))
-            if table not in self._deployed:
+            if table not in self._deployed | self._left_alone:
                 with self._tables() as tables:
                     tables.release(table)
         return super().cache_added(relation)
@@ -87,6 +104,8 @@ class DynamicAdapter(DuckDBAdapter):
     def pre_model_hook(self, config: Any) -> Any:
         """A source that becomes a model may still have binlog's triggers, which forbid renames and merges."""
         node = getattr(config, "model", None)
+        if node and node.resource_type in ("model", "snapshot", "seed"):
+            self._before_replacing(node, TableName(node.database, node.schema, node.alias))
         if node and node.resource_type in ("model", "snapshot"):
             table = TableName(node.database, node.schema, node.alias)
             for trigger in self._binlog_triggers.pop(table, ()):
@@ -105,6 +124,23 @@ class DynamicAdapter(DuckDBAdapter):
         holds_file = not (credentials.path.startswith(":memory:") or credentials.is_motherduck_database)
         if environment and environment.creds == credentials and holds_file and not credentials.keep_open_after_run:
             DuckDBConnectionManager.close_all_connections()
+
+    def _before_replacing(self, node: Any, table: TableName) -> None:
+        flags = get_flags()
+        is_clone = flags.WHICH == "clone"
+        if is_clone and not flags.FULL_REFRESH:
+            self._left_alone.add(table)
+        elif is_clone or node.config.materialized != "dynamic_table":
+            deployed = self._definitions.get(table)
+            if deployed and deployed.config.freezes_rows:
+                with self._tables() as tables:
+                    check_replacement(tables, node, table)
+
+    @cached_property
+    def _definitions(self) -> dict[TableName, Definition]:
+        """As they were before this command."""
+        with self._tables() as tables:
+            return {name: record.definition for name, record in tables.records().items()}
 
     @cached_property
     def _binlog_triggers(self) -> dict[TableName, list[str]]:

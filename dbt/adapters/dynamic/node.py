@@ -1,14 +1,14 @@
 """What a dbt model says about its dynamic table: its name, config, refs and sources."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dbt.adapters.dynamic.graph import Graph, deferred_tables, inputs_behind, table_of
 from dbt.adapters.dynamic.sources import keys_by_table
 
 from dynamic_tables.config import MODEL_KEYS, Config, near_miss, parse_config
-from dynamic_tables.definition import Origin
+from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.names import TableName
 
 Render = Callable[[str], str]
@@ -23,22 +23,33 @@ class Model:
     """How to capture the tables that the model reads, directly or through views and ephemeral models."""
     deferred: frozenset[TableName]
     """The tables of the environment that `--defer` points to, which this run must not write."""
+    is_protected: bool
+    """It sets `full_refresh: false`."""
+    graph: Graph = field(repr=False)
+
+    def of_other_environments(self, deployed: Mapping[TableName, Definition]) -> set[TableName]:
+        """The tables that this project's models have under other targets. `dbt clone` leaves views of them."""
+        nodes = self.graph["nodes"]
+        models = {table: nodes.get(each.origin.unique_id) for table, each in deployed.items() if each.origin}
+        return {table for table, node in models.items() if node and table_of(node) != table}
 
 
 def read_model(model: Any, graph: Graph, render: Render, project_dir: str) -> Model:
     inputs = list(inputs_behind(model.depends_on.nodes, graph))
     refs = tuple(table_of(node).sql for node in inputs)
-    config = parse_config(model.name, _config_keys(model, render))
+    config = parse_config(model.name, config_keys(model, render))
     return Model(
         table=TableName(model.database, model.schema, model.alias),
         config=config,
         origin=Origin(model.unique_id, model.name, tuple(model.tags), refs, project_dir),
         sources=keys_by_table(inputs, graph, config),
         deferred=frozenset(deferred_tables(graph)),
+        is_protected=model.config.full_refresh is False,
+        graph=graph,
     )
 
 
-def _config_keys(model: Any, render: Render) -> dict[str, Any]:
+def config_keys(model: Any, render: Render) -> dict[str, Any]:
     # Near misses go along, to be refused with a suggestion. Other keys belong to dbt or to the project.
     keys = {
         key: value

@@ -5,6 +5,10 @@
 
   {#- A query cut down to no rows has nothing to maintain, and must not scan its sources. -#}
   {% if flags.EMPTY %}
+    {% if adapter.spare_frozen_rows(dynamic_table) %}
+      {% do store_raw_result('main', message='left as it is, since it holds history', code='no_change', rows_affected=0) %}
+      {{ return({'relations': []}) }}
+    {% endif %}
     {{ return(materialization_table_duckdb()) }}
   {% endif %}
 

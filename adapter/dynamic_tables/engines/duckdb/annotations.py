@@ -2,40 +2,54 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from dynamic_tables.engines.duckdb.inspector import is_about
-from dynamic_tables.names import TableName, literal, quote
+from dynamic_tables.errors import EngineError
+from dynamic_tables.names import TableName, fold, literal, quote
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 INDEX_PREFIX = "dynamic_index_"
 """Of those that the `indexes` key makes."""
+_log = logging.getLogger("dynamic_tables")
 
 
 @contextmanager
 def keeping_comments(session: DuckDBSession, name: TableName) -> Iterator[None]:
+    """Also where the table becomes a view, or loses a column."""
     about = f"{is_about(name)} AND comment IS NOT NULL"
     comments = session.fetch(
-        f"SELECT 'TABLE', NULL, comment FROM duckdb_tables() WHERE {about} "
-        f"UNION ALL SELECT 'VIEW', NULL, comment FROM duckdb_views() v(database_name, database_oid, schema_name, "
+        f"SELECT NULL, comment FROM duckdb_tables() WHERE {about} "
+        f"UNION ALL SELECT NULL, comment FROM duckdb_views() v(database_name, database_oid, schema_name, "
         f"schema_oid, table_name) WHERE {about} "
-        f"UNION ALL SELECT 'COLUMN', column_name, comment FROM duckdb_columns() WHERE {about}"
+        f"UNION ALL SELECT column_name, comment FROM duckdb_columns() WHERE {about}"
     )
     yield
-    for kind, column, comment in comments:
-        subject = f"{name.sql}.{quote(column)}" if column else name.sql
-        session.execute(f"COMMENT ON {kind} {subject} IS {literal(comment)}")
+    if not comments:
+        return
+    columns = {fold(column) for column, _ in session.inspector.describe(f"SELECT * FROM {name.sql}")}
+    for column, comment in comments:
+        if column is None:
+            kind = "VIEW" if session.inspector.is_view(name) else "TABLE"
+            session.execute(f"COMMENT ON {kind} {name.sql} IS {literal(comment)}")
+        elif fold(column) in columns:
+            session.execute(f"COMMENT ON COLUMN {name.sql}.{quote(column)} IS {literal(comment)}")
 
 
 @contextmanager
-def keeping_annotations(session: DuckDBSession, name: TableName) -> Iterator[None]:
+def keeping_indexes(session: DuckDBSession, name: TableName) -> Iterator[None]:
     others = f"{is_about(name)} AND NOT starts_with(index_name, '{INDEX_PREFIX}')"
-    indexes = session.fetch(f"SELECT sql FROM duckdb_indexes() WHERE {others}")
-    with keeping_comments(session, name):
-        yield
-    for (statement,) in indexes:
-        session.execute(statement)
+    indexes = session.fetch(f"SELECT index_name, sql FROM duckdb_indexes() WHERE {others}")
+    yield
+    for index, statement in indexes:
+        try:
+            session.execute(statement)
+        except EngineError as error:
+            if not str(error).startswith(("Binder Error", "Invalid type Error")):
+                raise
+            _log.warning(f"{name}: its index {index} does not fit its new columns, and was dropped ({error}).")

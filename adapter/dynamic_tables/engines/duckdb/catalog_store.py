@@ -13,7 +13,7 @@ from dynamic_tables.catalog.catalog import Edits
 from dynamic_tables.catalog.codec import DEFINITION, PROGRESS, REFRESH, TRACKING
 from dynamic_tables.catalog.records import Entry, Record
 from dynamic_tables.catalog.tracking import Tracking
-from dynamic_tables.engines.duckdb.migrations import MIGRATIONS
+from dynamic_tables.engines.duckdb.migrations import MIGRATIONS, OLDEST_READABLE
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote
@@ -52,7 +52,8 @@ class DuckDBCatalogStore:
             self._version = self._stored_version()
             if not self._version:
                 return [], []
-            self.prepare()
+            if self._version < OLDEST_READABLE:
+                self.prepare()
             (found,) = self._fetch(_EVERYTHING)
         self._version, tables, sources = found
         entries = self._entries_for([revision for _, revision, _, _ in tables or ()])

@@ -105,6 +105,16 @@ class DuckDBInspector:
             return Found(name, fingerprint, view_sql=ddl[head.end() :].rstrip("; \n"))
         return Found(name, fingerprint, collations=" ".join(re.findall(r"[^\s(]+ \S+ COLLATE [\w.\"]+", ddl)))
 
+    def is_view(self, name: TableName) -> bool:
+        """As DuckDB has it, so also for a table with a cold tier."""
+        return name.key in self._relations and self._relations[name.key][4]
+
+    @cached_property
+    def catalog_token(self) -> str:
+        """Drawn when the catalog was made. Only copies of a database share it."""
+        format_table = is_about(TableName(self._session.database, INTERNAL_SCHEMA, "format"))
+        return self.value(f"SELECT comment FROM duckdb_tables() WHERE {format_table}")
+
     def is_tiered(self, name: TableName) -> bool:
         return self._hot_table(name) is not None
 
@@ -125,7 +135,8 @@ class DuckDBInspector:
         """Asking about one table takes as long as asking about all."""
         lists = ("duckdb_indexes()", *(f"duckdb_{what}() WHERE comment IS NOT NULL" for what in ("tables", "columns")))
         query = " UNION ".join(f"SELECT database_name, schema_name, table_name FROM {listing}" for listing in lists)
-        return {TableName(*parts) for parts in self._session.fetch(query)}
+        views = "SELECT database_name, schema_name, view_name FROM duckdb_views() WHERE comment IS NOT NULL"
+        return {TableName(*parts) for parts in self._session.fetch(f"{query} UNION {views}")}
 
     def user_types(self, text: str) -> list[str]:
         named = (t for t in self._user_types if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", text, re.I))

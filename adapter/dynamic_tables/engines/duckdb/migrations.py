@@ -58,4 +58,26 @@ SELECT id, label AS "table", progress ->> 'mode' AS mode,
 FROM definitions JOIN progress USING (id) LEFT JOIN sizes USING (id);
 """
 
-MIGRATIONS = (_VERSION_1,)
+_VERSION_2 = """
+CREATE OR REPLACE VIEW {schema}.status AS
+WITH owned AS (
+    SELECT id, id AS owner_id, FALSE AS is_shared FROM progress
+    UNION ALL
+    SELECT id, unnest(json_keys(progress, '$.cursors')), TRUE FROM progress
+), sizes AS (
+    SELECT id, sum(bytes) AS bytes FROM owned JOIN internal_tables USING (owner_id, is_shared) GROUP BY id
+)
+SELECT id, label AS "table", progress ->> 'mode' AS mode,
+    CASE WHEN CAST(progress ->> 'suspended' AS BOOLEAN) THEN 'suspended'
+        WHEN CAST(progress ->> 'failures' AS INTEGER) > 0 THEN 'failing' ELSE 'active' END AS state,
+    target_lag, epoch(now()) - data_time AS lag_seconds, CAST(progress ->> 'rows' AS BIGINT) AS "rows",
+    CAST(coalesce(bytes, 0) AS BIGINT) AS state_bytes, progress ->> 'last_error' AS last_error,
+    to_timestamp(data_time) AS data_time,
+    CAST(coalesce(progress ->> '$.storage.late_rows', '0') AS BIGINT) AS late_rows,
+    CAST(coalesce(progress ->> '$.storage.kept_rows', '0') AS BIGINT) AS kept_rows
+FROM definitions JOIN progress USING (id) LEFT JOIN sizes USING (id);
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2)
+OLDEST_READABLE = 1
+"""Since this version only views have changed, so a database that is opened read-only needs no migration."""

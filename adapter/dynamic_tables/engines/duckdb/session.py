@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ import duckdb
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
-from dynamic_tables.engines.duckdb.annotations import keeping_annotations
 from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
 from dynamic_tables.engines.duckdb.catalog_store import DuckDBCatalogStore, EntryCache
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
@@ -51,6 +50,7 @@ class DuckDBSession(Session):
         self._file = file
         self._entries = entries
         self._settings: dict[str, Any] | None = None
+        self._outer_settings: list[dict[str, Any]] = []
         self._last_error: duckdb.Error | None = None
         self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
@@ -98,6 +98,12 @@ class DuckDBSession(Session):
     def path(self) -> str | None:
         return self.databases[fold(self.database)][1]
 
+    @cached_property
+    def is_encrypted(self) -> bool:
+        return self.inspector.value(
+            f"SELECT encrypted FROM duckdb_databases() WHERE database_name = {literal(self.database)}"
+        )
+
     def begin_reading(self) -> None:
         # The planner tries expressions out, and one that does not bind must not end the transaction.
         self.execute("SET SESSION default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'")
@@ -132,12 +138,21 @@ class DuckDBSession(Session):
 
     @contextmanager
     def using(self, definition: Definition) -> Iterator[None]:
-        if (settings := self.pinned(definition)) != self._settings:
+        self._apply(self.pinned(definition))
+        self._outer_settings.append(self.pinned(definition))
+        try:
+            with overridden(self, definition.config.refresh_settings or {}):
+                yield
+        finally:
+            self._outer_settings.pop()
+        if self._outer_settings:
+            self._apply(self._outer_settings[-1])
+
+    def _apply(self, settings: dict[str, Any]) -> None:
+        if settings != self._settings:
             apply_pinned(self, settings, self._settings or {})
             self._settings = settings
             self.inspector.forget_settings()
-        with overridden(self, definition.config.refresh_settings or {}):
-            yield
 
     def load_catalog(self) -> Catalog:
         return Catalog(DuckDBCatalogStore(self, self._entries), self.database)
@@ -152,22 +167,19 @@ class DuckDBSession(Session):
         return self.inspector.user_types(text)
 
     def replace_table(self, name: TableName, query: str, columns_ddl: str | None, keep_definition: bool) -> int:
-        """With `keep_definition`, the comments and indexes that others gave the table come back."""
+        """`keep_definition` says that its DDL comes out as it was."""
         if not keep_definition:
-            found = self.inspector.find(name.key)
-            if not found:
+            if not self.inspector.find(name.key):
                 self.create_schema(name)
-            elif found.view_sql is not None or self.inspector.is_tiered(name):
+            elif self.inspector.is_view(name):
                 self.drop_table(name)
+        if columns_ddl:
+            self.execute(f"CREATE OR REPLACE TABLE {name.sql} {columns_ddl}")
+            rows = self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
+        else:
+            rows = self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
+        if not keep_definition:
             self.inspector.forget()
-        with (
-            keeping_annotations(self, name) if keep_definition and self.inspector.is_annotated(name) else nullcontext()
-        ):
-            if columns_ddl:
-                self.execute(f"CREATE OR REPLACE TABLE {name.sql} {columns_ddl}")
-                rows = self.execute(f"INSERT INTO {name.sql} BY NAME\n{query}")
-            else:
-                rows = self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
         # A PIVOT without listed values runs as several statements, and reports no count.
         return rows or self.inspector.value(f"SELECT count(*) FROM {name.sql}")
 
@@ -175,9 +187,8 @@ class DuckDBSession(Session):
         self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(name.database)}.{quote(name.schema)}")
 
     def drop_table(self, name: TableName) -> None:
-        if found := self.inspector.find(name.key):
-            is_view = found.view_sql is not None or self.inspector.is_tiered(name)
-            self.execute(f"DROP {'VIEW' if is_view else 'TABLE'} {name.sql}")
+        if self.inspector.find(name.key):
+            self.execute(f"DROP {'VIEW' if self.inspector.is_view(name) else 'TABLE'} {name.sql}")
             self.inspector.forget()
 
     def drop_internal(self, prefix: str) -> None:

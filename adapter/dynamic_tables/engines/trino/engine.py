@@ -39,7 +39,9 @@ class Tuning:
 
 class TrinoEngine(Engine):
     ignored_keys = frozenset({"indexes", "partition_time_format", "base_table_cdc_format", "computing_resource"})
-    refused_keys = frozenset({"immutable_where", "partition_active_time", "cold_after", "cold_location", "state_ttl"})
+    refused_keys = frozenset(
+        {"immutable_where", "backfill_from", "partition_active_time", "cold_after", "cold_location", "state_ttl"}
+    )
 
     def __init__(self, connection: Connection, tuning: Tuning | None = None) -> None:
         if not connection.catalog or connection.isolation_level != IsolationLevel.AUTOCOMMIT:

@@ -49,9 +49,12 @@ class BinlogCapture(Capture[BinlogMemo]):
         self.session.after_commit.append(self._end_probation)
 
     def poll(self) -> Change:
-        if not Triggers(self.session, self.tracking.id).are_intact():
+        triggers = Triggers(self.session, self.tracking.id)
+        if not triggers.are_intact():
             self.start()
             return Unknown(f"the triggers on {self.source} were lost, as when a table is replaced")
+        if self.source.table and triggers.name_another_database():
+            triggers.create(self.source.table, self.items, self._log_for_writers())
         self.trim(self.session, self.tracking)
         tracking = self.tracking
         totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from dynamic_tables.names import TableName, fold, literal, quote
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
+from dynamic_tables.names import TableName, fold, literal, quote, split_name
 from dynamic_tables.rules.script import select, union_all
 
 if TYPE_CHECKING:
@@ -51,8 +53,15 @@ class Triggers:
     def are_intact(self) -> bool:
         return len(self._existing()) == len(_EVENTS)
 
+    def name_another_database(self) -> bool:
+        """As they may once the database is attached under a new name."""
+        named = (
+            re.search(rf'INSERT INTO ("(?:[^"]|"")+"|\w+)\.{INTERNAL_SCHEMA}\.', sql) for _, sql, *_ in self._existing()
+        )
+        return any(match and fold(split_name(match[1])[0]) != fold(self._session.database) for match in named)
+
     def drop(self) -> None:
-        for trigger, *table in self._existing():
+        for trigger, _, *table in self._existing():
             self._session.execute(f"DROP TRIGGER {quote(trigger)} ON {TableName(*table).sql}")
         del _listed[self._session]
 
@@ -60,7 +69,7 @@ class Triggers:
         session = self._session
         if session not in _listed:
             _listed[session] = session.fetch(
-                "SELECT trigger_name, database_name, schema_name, table_name FROM duckdb_triggers() "
+                "SELECT trigger_name, sql, database_name, schema_name, table_name FROM duckdb_triggers() "
                 f"WHERE database_name = {literal(session.database)}"
             )
         return [trigger for trigger in _listed[session] if trigger[0].startswith(self._prefix)]
