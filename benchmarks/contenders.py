@@ -7,6 +7,8 @@ import duckdb
 from benchmarks import incremental_models
 from benchmarks.models import Models, rendered
 from dynamic_tables import DynamicTables
+from dynamic_tables.engines.duckdb.engine import DuckDBEngine
+from dynamic_tables.engines.duckdb.write_detector import FileWriteDetector
 
 CHANGING_SOURCES = ("orders", "lineitem")
 QUIET_SOURCES = ("customer", "part", "partsupp", "supplier", "nation", "region")
@@ -40,7 +42,8 @@ class Dynamic:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, models: Models) -> None:
         self.models = models
-        self.tables = DynamicTables(connection)
+        # As in the runner, which opens the file itself: nobody writes during a round.
+        self.tables = DynamicTables(DuckDBEngine(connection, FileWriteDetector(is_only_writer=True)))
         self.actions: dict[str, Counter[str]] = {}
 
     def capture_by(self, method: str) -> None:

@@ -6,6 +6,7 @@ import pytest
 from dynamic_tables import DynamicTables
 from dynamic_tables.engines.duckdb.capture.tables.stream import StreamCapture
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
+from dynamic_tables.engines.duckdb.session import DuckDBSession
 from dynamic_tables.engines.duckdb.write_detector import FileWriteDetector
 from support import actions, rows
 
@@ -36,6 +37,19 @@ def test_an_idle_file_is_not_scanned_and_any_commit_is_seen(tmp_path, scans, bef
         assert (actions(tables.refresh()), scans) == ({"copy": "no_change"}, [])
         writer.execute(after)
         assert actions(tables.refresh()) == {"copy": "incremental"}
+
+
+def test_a_commit_beside_a_round_on_an_applications_connection_is_seen(tmp_path, monkeypatch):
+    with duckdb.connect(tmp_path / "w.duckdb") as db, db.cursor() as writer:
+        db.execute("create table t as select 1 as k")
+        tables, commit = DynamicTables(db), DuckDBSession.commit
+        tables.create("copy", "from t")
+        writer.execute("begin; update t set k = 2")
+        with monkeypatch.context() as patch:
+            patch.setattr(DuckDBSession, "commit", lambda self: (writer.commit(), commit(self)))
+            assert actions(tables.refresh()) == {"copy": "no_change"}
+        assert actions(tables.refresh()) == {"copy": "incremental"}
+        assert rows(db, "from copy") == [(2,)]
 
 
 def test_a_backfill_counts_the_rows_of_a_table_that_needed_no_check(tmp_path):

@@ -1,14 +1,16 @@
 """Knows when nobody else has written to a database, so that no table needs a scan and an idle runner stays out.
 
 Every commit changes the file or its WAL. Our own commit does too, and would hide another that lands beside it,
-so the files are remembered only where nobody else can commit while we do. A database attached with
-`RECOVERY_MODE no_wal_writes` is the exception, and DuckDB does not list that option: our own commits show it.
+so the files are remembered only where we opened them ourselves. On an application's connection nothing rules that
+out: DuckDB lists no open transactions, and `txid_current()` moves when one begins but not when it commits.
+
+A database attached with `RECOVERY_MODE no_wal_writes` commits without a trace in the files. DuckDB does not list that
+option, but our own commits show it.
 """
 
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -56,7 +58,6 @@ class WatchedFile:
     is_only_writer: bool
     _tables: set[TableName] = field(default_factory=set)
     _signature: Signature | None = None
-    _was_alone: bool = False
     _at_begin: Signature | None = None
     _commits_show: bool = False
 
@@ -64,7 +65,7 @@ class WatchedFile:
         """The tables that are as we last saw them. They are forgotten until `remember`."""
         self._at_begin = file_signature(path)
         untouched = self._tables if self._signature and self._signature == self._at_begin else set()
-        self._tables, self._signature, self._was_alone = set(), None, self._is_alone()
+        self._tables, self._signature = set(), None
         return untouched
 
     def committed(self, path: str | None) -> None:
@@ -76,11 +77,8 @@ class WatchedFile:
             self._commits_show = True
 
     def remember(self, path: str | None, tables: set[TableName]) -> None:
-        if self._commits_show and self._was_alone and self._is_alone():
+        if self.is_only_writer and self._commits_show:
             self._tables, self._signature = tables, file_signature(path)
-
-    def _is_alone(self) -> bool:
-        return self.is_only_writer or threading.active_count() == 1
 
 
 def file_signature(path: str | None) -> Signature | None:
