@@ -229,3 +229,23 @@ def test_an_old_file_is_captured_by_stream(tmp_path, caplog):
         db.execute("update orders set amount = 1")
         assert refreshed(db, tables).action == "incremental"
     assert "captured by stream, not by binlog: triggers need storage version v2.0.0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "action"),
+    [
+        ("interval '1 month'", "interval '30 days'", "full"),
+        ("0.0::double", "'-0.0'::double", "full"),
+        ("{'a': 0.0::float, 'b': 1}", "{'a': '-0.0'::float, 'b': 2}", "full"),
+        ("[interval '1 month']", "[interval '30 days']", "incremental"),
+        ("interval '1 month'", "interval '31 days'", "incremental"),
+    ],
+)
+def test_an_update_to_an_equal_value_which_duckdb_logs_but_may_not_store(db, old, new, action):
+    db.execute(f"create table terms as select {old} as term")
+    tables, sql = DynamicTables(db), "select term::varchar as term from terms"
+    tables.configure_source("terms", change_capture="binlog")
+    tables.create("spelled", sql, refresh_mode="incremental")
+    tables.refresh()
+    db.execute(f"update terms set term = {new}")
+    assert refreshed(db, tables, "spelled", sql).action == action

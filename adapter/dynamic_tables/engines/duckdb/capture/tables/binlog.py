@@ -2,13 +2,15 @@
 
 A round drains the log's visible rows. No position serves as a cursor, so a transaction may commit however late.
 
-The log can be wrong in two ways. A transaction that began before the triggers existed does not fire them, and
-UPDATE ... FROM logs a row once for each of its matches. Where either may have happened, and only there, the table is
-scanned and compared with a running checksum.
+The log can be wrong in three ways. A transaction that began before the triggers existed does not fire them.
+UPDATE ... FROM logs a row once for each of its matches. And an UPDATE to an equal value, such as from 1 month to
+30 days, is logged but may not be stored. Where one of these may have happened, and only there, the table is scanned
+and compared with a running checksum.
 """
 
 from __future__ import annotations
 
+import re
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
@@ -16,17 +18,20 @@ from typing import TYPE_CHECKING, cast
 from dynamic_tables.catalog.tracking import BinlogMemo, Tracking
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.tables.triggers import Triggers
+from dynamic_tables.engines.duckdb.hashing import identity
 from dynamic_tables.engines.feed import Change, Unknown
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import EngineError
 from dynamic_tables.names import quote
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.script import select
+from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 _NETTED_ROWS = 5000
+_HAS_EQUAL_VALUES = re.compile(r"\b(FLOAT|DOUBLE|INTERVAL)\b")
 _UNDO_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'TRANSACTION'"
 
 
@@ -58,8 +63,8 @@ class BinlogCapture(Capture[BinlogMemo]):
         self.trim(self.session, self.tracking)
         tracking = self.tracking
         totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
-        totals += ["count(_updated_row) > count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
-        ((logged, growth, checksum, has_repeats, rows),) = self.session.fetch(select(totals, self._log))
+        totals += ["count(_updated_row)", "count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
+        ((logged, growth, checksum, updates, updated_rows, rows),) = self.session.fetch(select(totals, self._log))
         change = self._logged_change(logged, growth) if growth or checksum else None
         self._drained = self._log if logged else None
         tracking.rows += growth
@@ -67,9 +72,10 @@ class BinlogCapture(Capture[BinlogMemo]):
         if ttl := self.memo.expired_ttl:
             self.memo.expired_ttl = None
             return self._start_over(f"the log of {self.source} expired: it fell more than binlog_ttl ({ttl}) behind")
-        is_in_doubt = self._is_on_probation() or has_repeats
+        doubt = self._doubt_about_updates(updates, updated_rows)
+        is_in_doubt = self._is_on_probation() or doubt
         if rows != tracking.rows or (is_in_doubt and not self._adds_up()):
-            cause = "an UPDATE matched a row twice" if has_repeats else "a write did not fire its triggers"
+            cause = doubt or "a write did not fire its triggers"
             return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
         return change
 
@@ -103,6 +109,25 @@ class BinlogCapture(Capture[BinlogMemo]):
         if abs(growth) < logged <= _NETTED_ROWS:
             return self.netted(self._log)
         return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
+
+    def _doubt_about_updates(self, updates: int, updated_rows: int) -> str | None:
+        if updates > updated_rows:
+            return "an UPDATE matched a row twice"
+        if updates and self._may_hold_equal_values():
+            return "an UPDATE to an equal value was not stored"
+        return None
+
+    def _may_hold_equal_values(self) -> bool:
+        """Whether the log may hold two values of a column that are equal but not identical."""
+        columns = [column for column in self.columns if _HAS_EQUAL_VALUES.search(column.type)]
+        # Each field of a struct is updated by itself, so that comparing whole values would not tell.
+        if any(column.type.startswith(("STRUCT", "UNION")) for column in columns):
+            return True
+        tests = [
+            f"count(DISTINCT row({column})) < count(DISTINCT row({listed(identity([column], collated=False))}))"
+            for column in columns
+        ]
+        return bool(tests) and any(self.session.fetch(select(tests, self._log))[0])
 
     def _adds_up(self) -> bool:
         return self.session.fetch(self._source_totals()) == [(self.tracking.rows, self.memo.checksum)]
