@@ -1,3 +1,4 @@
+import datetime
 import gzip
 import os
 import random
@@ -7,6 +8,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError
+from dynamic_tables.engines.duckdb.capture.files import listing
 from dynamic_tables.engines.duckdb.capture.files.capture import FileCapture
 from support import assert_equals_query, rows
 
@@ -260,6 +262,19 @@ def test_files_of_another_file_system(db, follow):
     assert refresh().action == "no_change"
     store.pipe({"/bucket/1.csv": b"a\n2\n", "/bucket/2.csv": b"a\n3\n"})
     assert refresh().action == "incremental"
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_remote_file_that_is_rewritten_with_its_size_and_time(db, follow, monkeypatch, is_large):
+    store = pytest.importorskip("fsspec").filesystem("memory")
+    written_at = datetime.datetime.now(datetime.UTC) + datetime.timedelta(hours=1)
+    monkeypatch.setattr(type(store), "modified", lambda self, path: written_at)
+    monkeypatch.setattr(listing, "_LARGEST_HASHED_FILE", 0 if is_large else 100)
+    db.register_filesystem(store)
+    store.pipe("/rewritten/1.csv", b"a\n1\n")
+    refresh = follow("select * from read_csv('memory:///rewritten/*.csv')")
+    store.pipe("/rewritten/1.csv", b"a\n2\n")
+    assert [refresh().action for _ in range(2)] == ["incremental", "no_change"]
 
 
 def test_a_full_refresh_does_not_trust_the_image(db, follow):

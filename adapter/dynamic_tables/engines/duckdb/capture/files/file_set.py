@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,8 @@ class FileSet:
         assert reader
         self._session, self._relation, self._earlier = session, relation, earlier
         self.reader = reader
-        self.files = list_files(session, reader)
+        self._listed_at = time.time()
+        self.files = list_files(session, reader, self._listed_at)
         self._whole_sample = sample_of(session, reader, self.files)
 
     def summary(self) -> FileSummary:
@@ -41,7 +43,7 @@ class FileSet:
         )
 
     def has_moved_on(self) -> bool:
-        return not set(self.files) <= set(list_files(self._session, self.reader))
+        return not set(self.files) <= set(list_files(self._session, self.reader, self._listed_at))
 
     def query(self, items: list[str], types: list[str], files: list[File]) -> str:
         """The items, which have these types, and the `path` of each row in these files."""

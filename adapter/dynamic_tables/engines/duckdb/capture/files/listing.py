@@ -8,10 +8,13 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from dynamic_tables.engines.duckdb.capture.files.reader import FileReader, text_list
+from dynamic_tables.engines.duckdb.capture.files.reader import FileReader, path_list, text_list
 from dynamic_tables.engines.session import Session
 
 _CLOCK_TICK = 0.01
+# An object store's times are in whole seconds, and its clock may be behind ours.
+_RECENT_SECONDS = 10
+_LARGEST_HASHED_FILE = 64 << 20
 
 
 class File(NamedTuple):
@@ -20,7 +23,7 @@ class File(NamedTuple):
     stamp: str
 
 
-def list_files(session: Session, reader: FileReader) -> list[File]:
+def list_files(session: Session, reader: FileReader, now: float) -> list[File]:
     """In the reader's order. A file that two patterns match is listed twice, as it is read twice."""
     given = session.inspector.value(f"SELECT {reader.patterns}")
     patterns = [
@@ -28,16 +31,22 @@ def list_files(session: Session, reader: FileReader) -> list[File]:
         for pattern in ([given] if isinstance(given, str) else given)
     ]
     is_remote = any("://" in pattern for pattern in patterns)
-    files = _remote_files(session, patterns) if is_remote else _local_files(session, patterns)
+    files = _remote_files(session, patterns, now) if is_remote else _local_files(session, patterns)
     copies = Counter(file.path for file in files)
     if len(copies) == len(files):
         return files
     return [file._replace(stamp=f"{file.stamp} x{copies[file.path]}") for file in files]
 
 
-def _remote_files(session: Session, patterns: list[str]) -> list[File]:
+def _remote_files(session: Session, patterns: list[str], now: float) -> list[File]:
+    """A recent file can be rewritten and keep its time, as can one with no time, so their contents are stamped too."""
     found = session.fetch(f"SELECT filename, size, epoch_us(last_modified) FROM read_blob({text_list(patterns)})")
-    return [File(path, size, f"{size} {modified}") for path, size, modified in found]
+    settled = (now - _RECENT_SECONDS) * 1e6
+    recent = {path: size for path, size, modified in found if not 0 < (modified or 0) < settled}
+    contents = dict.fromkeys(recent, f" as of {now}")
+    if small := [path for path, size in recent.items() if size <= _LARGEST_HASHED_FILE]:
+        contents.update(session.fetch(f"SELECT filename, ' ' || md5(content) FROM read_blob({path_list(small)})"))
+    return [File(path, size, f"{size} {modified}{contents.get(path, '')}") for path, size, modified in found]
 
 
 def _local_files(session: Session, patterns: list[str]) -> list[File]:
