@@ -170,7 +170,7 @@ _MEMOS: dict[str | None, Shape[Any]] = {
         on_probation="on_probation",
         expired_ttl=Key("expired", absent=None),
     ),
-    APPEND_ONLY: Shape(t.AppendOnlyMemo, mark="mark", edges_checksum="edges"),
+    APPEND_ONLY: Shape(t.AppendOnlyMemo, mark="mark", edges_checksum="edges", checksum=Key("checksum", absent=None)),
     FILES: Shape(t.FilesMemo, next_id="next_id", summary=Key("summary", _FILE_SUMMARY, absent=None)),
 }
 

@@ -33,6 +33,8 @@ class BinlogMemo(Memo):
 class AppendOnlyMemo(Memo):
     mark: int = -1
     edges_checksum: int = 0
+    checksum: int | None = None
+    """Of the rows that consumers were told of. None if that is not known."""
 
 
 @dataclass

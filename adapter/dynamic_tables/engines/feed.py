@@ -60,6 +60,9 @@ class Feed(Protocol):
     def size(self, source: Source) -> int:
         """For `explain`: its number of rows, as last seen."""
 
+    def stale_copies(self, consumer: Record) -> list[str]:
+        """For `verify`: how each source that the table's query reads from our copy differs from it. Writes nothing."""
+
     def wants_diff(self, table: Record) -> bool:
         """Before a rebuild: whether there are consumers, and the table holds what they last saw."""
 

@@ -67,3 +67,29 @@ def test_an_unseen_update_is_found_by_verify(db, tables):
     db.execute("update events set amount = 0 where rowid = 2500")
     assert tables.refresh()[0].action == "no_change"
     assert not tables.verify("totals").ok
+
+
+@pytest.mark.parametrize("method", ["stream", "binlog"])
+@pytest.mark.parametrize(("amount", "action"), [("amount", "incremental"), ("0", "full")])
+def test_another_method_starts_from_the_true_rows(db, tables, method, amount, action):
+    db.execute(f"update events set amount = {amount} where rowid = 2500; insert into events values (1, 1)")
+    assert tables.refresh()[0].action == "incremental"
+    tables.configure_source("events", change_capture=method)
+    db.execute("insert into events values (2, 2)")
+    assert refreshed(db, tables).action == action
+
+
+def test_a_newly_captured_column_does_not_hide_an_unseen_update(db, tables):
+    db.execute("alter table events add column note int; update events set amount = 0 where rowid = 2500")
+    tables.create("notes", "select count(note) as notes from events")
+    tables.configure_source("events", change_capture="stream")
+    assert tables.refresh("totals")[0].action == "full"
+    assert_equals_query(db, "totals", TOTALS)
+
+
+def test_a_full_refresh_of_one_reader_tells_the_others_of_an_unseen_update(db, tables):
+    tables.create("overall", "select sum(amount) as amount from events")
+    db.execute("update events set amount = 0 where rowid = 2500")
+    tables.refresh("overall", full=True)
+    assert "changed unseen while it was append_only" in tables.refresh("totals")[0].reason
+    assert_equals_query(db, "totals", TOTALS)

@@ -99,6 +99,9 @@ class SnapshotFeed:
     def size(self, source: Source) -> int:
         return self._pin(_table(source)).rows
 
+    def stale_copies(self, consumer: Record) -> list[str]:
+        return []
+
     def wants_diff(self, table: Record) -> bool:
         """Also where a source has no snapshots: every refresh is then a rebuild, and most find nothing to write."""
         has_blind_source = any(cursor.snapshot is None for cursor in self._session.publication.cursors.values())

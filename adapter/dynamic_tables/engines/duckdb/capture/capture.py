@@ -59,7 +59,7 @@ class Capture(ABC, Generic[M]):
         """At the end of the round, when nobody reads the polled change any more."""
 
     def recheck(self) -> Change:
-        """After `poll`, for a full refresh: reads again whatever `current` would take from a copy."""
+        """After `poll`, for a full refresh or a change of method: reads whatever `poll` takes on trust."""
         return None
 
     def current(self) -> SourceRows:

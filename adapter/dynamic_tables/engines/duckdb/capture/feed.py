@@ -101,6 +101,11 @@ class DuckDBFeed:
     def size(self, source: Source) -> int:
         return self._catalog.tracking(source).rows
 
+    def stale_copies(self, consumer: Record) -> list[str]:
+        sources = consumer.plan.sources if consumer.plan else {}
+        found = (self._mirrors.compare(source.table, list(sources[source])) for source in sources if source.table)
+        return list(filter(None, found))
+
     def wants_diff(self, table: Record) -> bool:
         tracking = self._catalog.sources.get(table.id)
         if not tracking or tracking.method != CHANGE_LOG:
@@ -156,7 +161,7 @@ class DuckDBFeed:
             capture = self._capture(source, tracking)
             if not (capture.follows_database and source.table and self._session.is_untouched(source.table)):
                 self._log(tracking).add(capture.poll())
-            if source in self._to_reread:
+            if source in self._to_reread or method != tracking.method:
                 self._log(tracking).add(capture.recheck())
             if method != tracking.method:
                 self._restart(source, tracking, columns, None)

@@ -1,7 +1,7 @@
 """The mirror of a lake table.
 
 Between two versions, the change is the rows of the parts that came, less those of the parts that went. If the old
-parts have expired, the latest version is loaded whole and compared with what the mirror held.
+parts have expired or were overwritten, the latest version is loaded whole and compared with what the mirror held.
 """
 
 from __future__ import annotations
@@ -23,9 +23,10 @@ from dynamic_tables.engines.duckdb.capture.mirrors.access import (
     without_secrets,
 )
 from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
-from dynamic_tables.engines.duckdb.capture.mirrors.version import LakeVersion, latest_version
+from dynamic_tables.engines.duckdb.capture.mirrors.version import LakeVersion, Unreadable, latest_version
 from dynamic_tables.engines.feed import Change, Unknown
 from dynamic_tables.errors import ConfigError, Drift, Interrupted
+from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName, digest, literal, quote
 from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta
 from dynamic_tables.rules.script import Script, select
@@ -58,10 +59,7 @@ class LakeSource(MirroredSource):
         self._state = MIRROR_STATE.loads(stored[0][0]) if stored else MirrorState()
         is_intact = self._is_intact()
         with self._errors_explained() as options:
-            location = (
-                self._location if "://" in self._location else os.path.abspath(os.path.expanduser(self._location))
-            )
-            version = latest_version(self._format, location, options)
+            version = self._latest(options)
             if not is_intact:
                 return self._repair(version)
             if reload or self._state.schema_digest != digest(version.schema_id()):
@@ -69,6 +67,25 @@ class LakeSource(MirroredSource):
             change = None if self._state.version == version.id else self._advance(version)
         # A captured column may have gone in an earlier sync, which no consumer has followed yet.
         return change if self._has(self.tracking.columns) else Unknown(f"the columns of {self.table} changed")
+
+    def compare(self, columns: list[str]) -> str | None:
+        described = self.session.inspector.describe(self.table.sql)
+        captured = [[name, type_] for name, type_ in described if name in columns] or [list(described[0])]
+        layout = layout_of(captured)
+        items = [f"{quote(name)} AS {column}" for name, column in layout.items()]
+        of_copy = f"the copy of the {self._format} table {self.table}"
+        advice = "refresh, with --full if this remains"
+        with self._errors_explained() as options, self._registered(self._latest(options).read_all()):
+            in_lake = [list(column[:2]) for column in self.session.fetch(f"DESCRIBE {_ARROW}")]
+            if any(column not in in_lake for column in captured):
+                return f"{of_copy} has columns that the lake does not; {advice}"
+            lake = self._script.table("lake", select(items, _ARROW)).name
+        change = compared(self._script, lake, self._script.view("mirror", select(items, self.table.sql)), layout)
+        return f"{of_copy} differs from the lake in {counted(change.count, 'row')}; {advice}" if change else None
+
+    def _latest(self, options: dict[str, str]) -> LakeVersion:
+        location = self._location if "://" in self._location else os.path.abspath(os.path.expanduser(self._location))
+        return latest_version(self._format, location, options)
 
     def _is_intact(self) -> bool:
         found = self.session.inspector.find(self.table.key)
@@ -91,6 +108,8 @@ class LakeSource(MirroredSource):
         return bool(self.session.fetch(f"SELECT 1 FROM duckdb_tables() WHERE ({columns}) = ({parts})"))
 
     def _advance(self, version: LakeVersion) -> Change:
+        if not version.shares_keys_with(self._state.version):
+            return self._reload(version)
         known = set(self.session.inspector.value(f"SELECT parts FROM {self._state_table}"))
         appended = version.appended_since(self._state.version)
         parts = version.parts() if appended is None else dict.fromkeys(known) | appended
@@ -98,8 +117,12 @@ class LakeSource(MirroredSource):
         old_rows = self._old_rows(version, went) if 0 < len(went) < len(known) else None
         if went and old_rows is None:
             return self._reload(version)
+        try:
+            new_rows = version.read(came)
+        except Unreadable:
+            return self._reload(version)
         layout = layout_of(self._state.columns)
-        new = self._stored("new parts", version.read(came), layout)
+        new = self._stored("new parts", new_rows, layout)
         change = new if new.count else None
         if went:
             old = self._stored("old parts", old_rows, layout)
@@ -115,10 +138,13 @@ class LakeSource(MirroredSource):
         return change
 
     def _old_rows(self, version: LakeVersion, keys: set[str]) -> Any:
-        """None if they have expired. They are read here, since a failure within DuckDB would end the round."""
+        """None if they are gone. They are read here, since a failure within DuckDB would end the round."""
         try:
-            parts = (earlier := version.earlier(self._state.version)).parts()
-            return earlier.read([parts[key] for key in keys]).read_all()
+            earlier = version.earlier(self._state.version)
+            all_parts = earlier.parts()
+            parts = [all_parts[key] for key in keys]
+            rows = earlier.read(parts).read_all()
+            return None if earlier.id != self._state.version or earlier.is_overwritten(parts) else rows
         except Exception:  # Each library, and each store under it, has its own error for a missing file.
             return None
 
@@ -148,7 +174,7 @@ class LakeSource(MirroredSource):
     def _load(self, version: LakeVersion) -> None:
         session, table, parts = self.session, self.table, version.parts()
         session.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(table.database)}.{quote(table.schema)}")
-        with self._registered(version.read(list(parts.values()))):
+        with self._registered(version.read_all()):
             rows = session.execute(f"CREATE OR REPLACE TABLE {table.sql} AS FROM {_ARROW}")
         session.execute(f"COMMENT ON TABLE {table.sql} IS {literal(_OWNED)}")
         session.inspector.forget()
@@ -181,6 +207,8 @@ class LakeSource(MirroredSource):
                 f"the {self._format} table {self.table} needs the package {error.name}. "
                 f"Run pip install 'dbt-dynamic-tables[{self._format}]'."
             )
+        except Unreadable as error:
+            message = f"the {self._format} table {self.table} cannot be read: {error}"
         except Exception as error:
             cause = (
                 without_secrets(" ".join(_COLOUR.sub("", str(error)).split()), options)[:500].rstrip(".")

@@ -54,6 +54,12 @@ class Mirrors:
                 if (table in tables or is_named) and table.identifier(self._session.database) == tracking.id:
                     self.sync(table)
 
+    def compare(self, table: TableName, columns: list[str]) -> str | None:
+        tracking = self._catalog.sources.get(table.identifier(self._session.database))
+        if not tracking or not tracking.config.is_mirrored:
+            return None
+        return _KINDS[tracking.config.format](self._session, table, tracking).compare(columns)
+
     def sync(self, table: TableName) -> None:
         if table in self._synced:
             return

@@ -10,11 +10,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+class Unreadable(Exception):
+    """The table is there, but cannot be read correctly. The message has the cause and the next step."""
+
+
 class LakeVersion(ABC):
-    """A version's rows are those of its parts. A part is immutable: the same key always stands for the same rows."""
+    """A version's rows are those of its parts. A key always stands for the same rows, so a file's name is no key."""
 
     id: str
-    """Differs between any two versions, also those of a table that was dropped and made again."""
+    """Differs between any two versions, also those of a table that was made again or restored from a backup."""
 
     @classmethod
     @abstractmethod
@@ -23,6 +27,10 @@ class LakeVersion(ABC):
     @abstractmethod
     def earlier(self, version_id: str) -> LakeVersion:
         """Raises if that history has expired."""
+
+    def shares_keys_with(self, version_id: str) -> bool:
+        """False if the same key may have stood for other rows in that version."""
+        return True
 
     @abstractmethod
     def schema_id(self) -> str:
@@ -35,8 +43,16 @@ class LakeVersion(ABC):
         """The new parts, if the format can tell that none went without listing them all."""
         return None
 
+    def is_overwritten(self, parts: list[Any]) -> bool:
+        """Whether one of their files is newer than this version. Never, if writers give each file a random name."""
+        return False
+
     @abstractmethod
-    def read(self, parts: list[Any]) -> pa.RecordBatchReader: ...
+    def read(self, parts: list[Any]) -> pa.RecordBatchReader:
+        """Raises Unreadable if these parts can be read only along with all others."""
+
+    def read_all(self) -> pa.RecordBatchReader:
+        return self.read(list(self.parts().values()))
 
 
 def latest_version(format_: str, location: str, options: dict[str, str]) -> LakeVersion:

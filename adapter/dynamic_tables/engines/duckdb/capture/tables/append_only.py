@@ -1,9 +1,13 @@
 """Capture for a table that is only ever inserted into: the rows past a high-water mark are the change.
 
-The row count, and a checksum of the first and last rows below the mark, show deletes and reloads without a scan.
+The row count, and a checksum of the first and last rows below the mark, show deletes without a scan. A change to the
+rows between them shows only in a running checksum of all rows, which is compared when the table is scanned anyway.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from dynamic_tables.catalog.tracking import AppendOnlyMemo
 from dynamic_tables.engines.duckdb.capture.capture import Capture
@@ -20,8 +24,16 @@ class AppendOnlyCapture(Capture[AppendOnlyMemo]):
 
     def start(self) -> None:
         rows = self.with_row_ids()
-        ((self.tracking.rows, mark),) = self.session.fetch(f"SELECT count(*), coalesce(max(_row_id), -1) FROM {rows}")
+        totals = ["count(*)", "coalesce(max(_row_id), -1)", self.checksum(self.stored(rows))]
+        ((self.tracking.rows, mark, self.memo.checksum),) = self.session.fetch(select(totals, rows))
         self._move_mark(rows, mark)
+
+    @contextmanager
+    def widening(self) -> Iterator[None]:
+        added_up = self._adds_up()
+        yield
+        if not added_up:
+            self.memo.checksum = None
 
     def poll(self) -> Change:
         tracking, rows = self.tracking, self.with_row_ids()
@@ -31,17 +43,30 @@ class AppendOnlyCapture(Capture[AppendOnlyMemo]):
             select(["*", f"1 AS {SIGN}"], rows, f"_row_id > {mark}"),
             f"Read the rows appended to {self.source}.",
         )
-        ((count, edges, new_mark),) = self.session.fetch(
-            f"SELECT (SELECT count(*) FROM {self.relation}), {self._edges(rows, mark)}, max(_row_id) FROM {new.name}"
-        )
+        of_table = [f"(SELECT count(*) FROM {self.relation})", self._edges(rows, mark)]
+        of_new_rows = ["max(_row_id)", self.checksum(self.stored(new.name))]
+        ((count, edges, new_mark, checksum),) = self.session.fetch(select([*of_table, *of_new_rows], new.name))
         if count != tracking.rows + new.rows or edges != self.memo.edges_checksum:
             self.start()
             return Unknown(f"{self.source} is append_only, but its earlier rows were changed, deleted or moved")
         if not new.rows:
             return None
         tracking.rows = count
+        if self.memo.checksum is not None:
+            self.memo.checksum += checksum
         self._move_mark(rows, new_mark)
         return SourceDelta(self.stored(new.name), new.rows, inserts_only=True)
+
+    def recheck(self) -> Change:
+        told = self.memo.checksum
+        self.start()
+        if told == self.memo.checksum:
+            return None
+        return Unknown(f"rows of {self.source} may have changed unseen while it was append_only")
+
+    def _adds_up(self) -> bool:
+        actual = select([self.checksum(self.current())], self.relation)
+        return self.session.inspector.value(actual) == self.memo.checksum
 
     def _move_mark(self, rows: str, mark: int) -> None:
         self.memo.mark = mark
