@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
@@ -16,8 +18,11 @@ from dynamic_tables.syntax.statements import bracketed
 
 
 def verify(engine: Engine, name: TableName) -> Verification:
-    with reading_table(engine, name) as (session, _, record):
-        return _verify(session, record)
+    with reading_table(engine, name) as (session, catalog, record):
+        found = _verify(session, record)
+        if stale := session.feed(catalog).stale_copies(record):
+            return replace(found, ok=False, detail="; ".join(filter(None, [found.detail, *stale])))
+        return found
 
 
 def _verify(session: Session, record: Record) -> Verification:
