@@ -2,7 +2,7 @@
 name: dynamic_tables
 version: 0.1.0
 config-version: 2
-require-dbt-version: ">=1.11.0"
+require-dbt-version: [">=1.11.0", "<2.0.0"]
 
 macro-paths: [package]
 
