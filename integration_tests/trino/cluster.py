@@ -62,6 +62,7 @@ def cluster(
     """Starts a coordinator and its workers, and gives its port. Without workers, it does the work itself."""
     port = free_port()
     shared = {"discovery.uri": f"http://{HOST}:{port}", "query.min-expire-age": "30s", "query.max-history": 20}
+    shared |= {"sql.path": "memory.default"}
     shared |= {"task.concurrency": 1} if jvm == SMALL_DATA else {}
     coordinator = {"http-server.http.port": port, "node-scheduler.include-coordinator": str(not workers).lower()}
     nodes = {"coordinator": shared | coordinator | dict(config or {})}

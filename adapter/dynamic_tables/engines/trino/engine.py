@@ -15,6 +15,7 @@ from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.trino.client import Client, Rejected, cancel
+from dynamic_tables.engines.trino.functions import ServerFunctions
 from dynamic_tables.engines.trino.lease import Lease
 from dynamic_tables.engines.trino.parser import has_balanced_brackets
 from dynamic_tables.engines.trino.session import TrinoSession
@@ -48,7 +49,7 @@ class TrinoEngine(Engine):
             raise ConfigError("Dynamic tables need a Trino connection in autocommit mode, with an Iceberg `catalog`.")
         self.connection = connection
         self.tuning = tuning or Tuning()
-        self.aggregates: dict[str, bool] = {"listagg": True}  # Its syntax defeats the probe.
+        self.known_functions = ServerFunctions()
         self._running: set[Cursor] = set()
         self._leases: dict[str, Lease] = {}
         self._databases: list[str] = []

@@ -167,6 +167,8 @@ class ExpressionReader:
                 return Call("row", self.all(node.expressions))
             case exp.Bracket(expressions=[index]):
                 return form("({})[{}]", *self.all([node.this, index]))
+            case exp.Dot(expression=exp.Anonymous() as function):
+                raise Unsupported(f"the function {function.name} belongs to a catalog, and can change unseen")
             case exp.Dot(expression=exp.Identifier() as field):
                 return q.field_of(self.read(node.this), field.name)
             case exp.Lambda():

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from dynamic_tables.engines.trino.client import Client, Missing, Rejected
+from dynamic_tables.engines.trino.client import Client, Missing
+from dynamic_tables.engines.trino.functions import CLOCK_KEYWORDS, Functions, ServerFunctions
 from dynamic_tables.engines.trino.reader import read_query
+from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import TableName, digest, literal, quote
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind
 from dynamic_tables.syntax.expressions import Call, Expr, Literal, form
 from dynamic_tables.syntax.queries import Parts, Query
 
-_CLOCK_KEYWORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _SESSION_KEYWORDS = {"current_user", "current_catalog", "current_schema", "current_path"}
-# SHOW FUNCTIONS cannot name these: it also calls every function that takes a lambda non-deterministic.
-_VOLATILE = {"rand", "random", "shuffle", "uuid", "tablesample"}
 _LONGEST_SEQUENCE = 10_000
 
 
@@ -26,9 +25,9 @@ def repeated(count: object) -> str:
 
 
 class TrinoInspector:
-    def __init__(self, client: Client, aggregates: dict[str, bool]) -> None:
+    def __init__(self, client: Client, known_functions: ServerFunctions) -> None:
         self._client = client
-        self._aggregates = aggregates
+        self._functions = Functions(client, known_functions)
         self._columns: dict[TableName, Described | None] = {}
         self._views: dict[tuple[str, str], dict[str, str]] = {}
 
@@ -80,32 +79,17 @@ class TrinoInspector:
         return self._views[catalog, schema]
 
     def function_kind(self, call: Call) -> FunctionKind:
-        if call.name == "now" or call.name in _CLOCK_KEYWORDS:
-            return FunctionKind.CLOCK
-        if call.name in _VOLATILE:
-            return FunctionKind.VOLATILE
-        if call.name not in self._aggregates:
-            self._aggregates[call.name] = self._is_aggregate(call.name)
-        return FunctionKind.AGGREGATE if self._aggregates[call.name] else FunctionKind.SCALAR
-
-    def _is_aggregate(self, name: str) -> bool:
-        """Trino refuses one in WHERE before it looks at the arguments. SHOW FUNCTIONS takes seconds."""
-        try:
-            self._client.run(f"SELECT 1 WHERE {quote(name)}(no_such_column)")
-        except Rejected as error:
-            if not error.is_about_statement:
-                raise
-            return error.name == "EXPRESSION_NOT_SCALAR"
-        return False
+        return self._functions.kind(call)
 
     def required_arguments(self, call: Call) -> tuple[Expr, ...]:
         return call.args[-1:]
 
     def keyword_value(self, name: str) -> Expr | None:
-        return Literal(name.upper()) if name in _CLOCK_KEYWORDS | _SESSION_KEYWORDS else None
+        return Literal(name.upper()) if name in CLOCK_KEYWORDS | _SESSION_KEYWORDS else None
 
     def macro(self, call: Call, table: bool = False) -> None:
-        return None
+        if not table:
+            raise Unsupported(f"the function {call.name} belongs to a catalog, and can change unseen")
 
     def macro_fingerprint(self, name: str, arguments: int) -> None:
         return None

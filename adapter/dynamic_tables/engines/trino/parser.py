@@ -112,6 +112,12 @@ def has_balanced_brackets(sql: str) -> bool:
     return min(depths) == depths[-1] == 0
 
 
+def is_common_word(name: str) -> bool:
+    """A keyword, or a function that sqlglot knows."""
+    known = (TrinoParser.FUNCTIONS, TrinoParser.FUNCTION_PARSERS, Trino.tokenizer_class.KEYWORDS)
+    return any(name.upper() in names for names in known)
+
+
 def table_parts(table: exp.Table) -> Parts:
     return tuple(part.name.lower() for part in table.parts)
 
@@ -129,8 +135,13 @@ class VerbatimText:
     def calls(self) -> list[Call]:
         """With the words that act as calls: current_date has no brackets, and TABLESAMPLE is as random as any."""
         words = [token.text.lower() for token in self._tokens() if token.token_type != TokenType.STRING]
-        called = (word for word, after in itertools.pairwise([*words, ""]) if after == "(" or _ACTS.fullmatch(word))
-        return [Call(word) for word in dict.fromkeys(called) if word.isidentifier()]
+        calls = []
+        for place, (word, after) in enumerate(itertools.pairwise([*words, ""])):
+            if after == "(" and words[place - 1] == ".":
+                calls.append(Call(word, qualifier=(words[place - 2],)))
+            elif (after == "(" and word.isidentifier()) or _ACTS.fullmatch(word):
+                calls.append(Call(word))
+        return list(dict.fromkeys(calls))
 
     def table_functions(self) -> list[str]:
         is_call = (not isinstance(table.this, exp.Identifier) for table in self.node.find_all(exp.Table))

@@ -40,7 +40,7 @@ class TrinoSession(Session):
         super().__init__(database)
         self.client, self.tuning, self.lease = engine.client(), engine.tuning, engine.lock(database)
         self.client.trace = self.trace
-        self.inspector = TrinoInspector(self.client, engine.aggregates)
+        self.inspector = TrinoInspector(self.client, engine.known_functions)
         self.ranges = Ranges(self.client)
         self.dialect = TrinoDialect(self)
         self.catalog_store = TrinoCatalogStore(self)
