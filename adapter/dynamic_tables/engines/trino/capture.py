@@ -43,11 +43,11 @@ class SnapshotDiff:
         name = self._listing(snapshot)
         if name.name in self._session.internal_tables():
             return
-        # A table's first column is usually a key or a time, so files that are close in it tend to change together.
-        low = "element_at(lower_bounds, 1)"
-        place = f"row_number() OVER (ORDER BY TRY_CAST({low} AS DOUBLE), {low}, file_path) AS place"
+        all_files = metadata(self._table, "files")
+        bounds = dict(self._session.inspector.describe(f"SELECT * FROM {all_files}")).get("lower_bounds", "")
+        place = f"row_number() OVER (ORDER BY {listed([*_by_first_column(bounds), 'file_path'])}) AS place"
         is_current = f"content = 0 AND ({head_query(self._table)}) = {snapshot}"
-        files = select(["file_path", "record_count", place], metadata(self._table, "files"), is_current)
+        files = select(["file_path", "record_count", place], all_files, is_current)
         if self._session.execute(f"CREATE TABLE IF NOT EXISTS {name.sql} AS {files}"):
             self._session.internal_tables().add(name.name)
         else:
@@ -149,3 +149,11 @@ class SnapshotDiff:
 
     def _listing(self, snapshot: int) -> TableName:
         return self._session.internal_name(listing_name(self._table.identifier(self._session.database), snapshot))
+
+
+def _by_first_column(bounds_type: str) -> list[str]:
+    """Sort keys for files. That column is usually a key or a time, so files that are close in it change together."""
+    if bounds_type.startswith("row("):  # From Trino 482 on.
+        return ["lower_bounds[1]"]
+    text = "element_at(lower_bounds, 1)"
+    return [f"TRY_CAST({text} AS DOUBLE)", text] if bounds_type.startswith("MAP(") else []

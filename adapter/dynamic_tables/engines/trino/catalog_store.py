@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.catalog import Edits
@@ -15,7 +16,7 @@ from dynamic_tables.catalog.progress import Intent
 from dynamic_tables.catalog.records import Entry, Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.trino import maintenance
-from dynamic_tables.engines.trino.client import Missing
+from dynamic_tables.engines.trino.client import Missing, Rejected
 from dynamic_tables.engines.trino.publication import states_of
 from dynamic_tables.engines.trino.snapshots import metadata
 from dynamic_tables.errors import DynamicTableError
@@ -105,7 +106,10 @@ class TrinoCatalogStore:
             for state in states_of(self._session, record)
             if state.name.name in self._session.internal_tables()
         ]
-        return dict(self._session.fetch(f"SELECT id, sum(size) FROM ({union_all(arms)}) GROUP BY id")) if arms else {}
+        if arms:
+            with suppress(Rejected):  # A report can do without sizes.
+                return dict(self._session.fetch(f"SELECT id, sum(size) FROM ({union_all(arms)}) GROUP BY id"))
+        return {}
 
     def tidy(self) -> None:
         """Now and then, rewrites the journal without the rows that no longer count."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from dynamic_tables.config import SourceConfig
 from dynamic_tables.engines.feed import Change, Reading, Unknown
 from dynamic_tables.engines.trino import published_changes, snapshots
 from dynamic_tables.engines.trino.capture import SnapshotDiff, listing_name
-from dynamic_tables.engines.trino.client import Rejected
+from dynamic_tables.engines.trino.client import Missing, Rejected
 from dynamic_tables.engines.trino.snapshots import History
 from dynamic_tables.names import TableName, digest
 from dynamic_tables.plan.inspector import Described
@@ -23,6 +24,8 @@ from dynamic_tables.rules.changes import SourceDelta, SourceRows
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.trino.session import TrinoSession
+
+_log = logging.getLogger("dynamic_tables")
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,10 @@ class SnapshotFeed:
             key = (table, earlier.snapshot, *columns)
             if key not in self._changes:
                 types = {name: dict(described)[name] for name in columns}
-                self._changes[key] = self._change(table, earlier.snapshot, pin.snapshot, types)
+                try:
+                    self._changes[key] = self._change(table, earlier.snapshot, pin.snapshot, types)
+                except Rejected as error:
+                    self._changes[key] = Unknown(f"the changes of {source} could not be read ({error})")
             change = self._changes[key]
         return Reading(change, cursor, pin.rows)
 
@@ -161,13 +167,16 @@ class SnapshotFeed:
             fields = snapshots.field_ids(self._session.client, table, history.head) if is_same and not is_ours else ()
             if not is_same or len(fields) > len(columns):
                 return _Pin(None, why_none="has not been written to since its columns changed")
-        except Rejected as error:
-            if not error.is_about_statement:
-                raise
+        except Missing:
             return _Pin(None, why_none="is not an Iceberg table, so its changes cannot be seen")
+        except Rejected as error:
+            return _Pin(None, why_none=f"has no snapshots that could be read ({error})")
         rows = history.snapshots[history.head].stored_rows
         if self._session.is_writing and rows >= self._session.tuning.large_rows and not is_ours:
-            SnapshotDiff(self._session, table).keep_listing(history.head)
+            try:
+                SnapshotDiff(self._session, table).keep_listing(history.head)
+            except Rejected as error:
+                _log.warning(f"{table}: its files could not be listed ({error}), so whole snapshots are compared.")
         return _Pin(history.head, rows, frozenset(fields))
 
     def _history(self, table: TableName) -> History:

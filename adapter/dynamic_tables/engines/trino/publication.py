@@ -20,7 +20,7 @@ from dynamic_tables.catalog.progress import Intent, SnapshotCursor, StateTable, 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines import registrations
 from dynamic_tables.engines.trino import snapshots
-from dynamic_tables.engines.trino.client import Missing
+from dynamic_tables.engines.trino.client import Missing, Rejected
 from dynamic_tables.engines.trino.tables import Stored
 from dynamic_tables.errors import Drift, Interrupted
 from dynamic_tables.names import TableName, fold, literal
@@ -145,6 +145,8 @@ class Publication:
         tables = [table for table in holders if table in self._writers or (strict and table != self.record.name)]
         for table, history in (snapshots.histories(self._client, tables) if tables else {}).items():
             if query_id := self._writers.pop(table, None):
+                if not self.has_overwritten and history.is_overtaken(query_id, holders[table].snapshot):
+                    raise Drift(_MOVED)
                 # A MERGE of no rows makes no snapshot.
                 holders[table].snapshot = history.made_by(query_id) or holders[table].snapshot
             if strict and not history.same_rows(holders[table].snapshot):
@@ -156,7 +158,8 @@ class Publication:
         if intent and is_open:
             self._client.stop(intent.query_id)  # Should this be refused, the guard still lets only one win.
         history = snapshots.histories(self._client, [name])[name]
-        if intent and (made := history.made_by(intent.query_id)) and history.since(self._storage.snapshot, made):
+        made = intent and not history.is_overtaken(intent.query_id, intent.onto) and history.made_by(intent.query_id)
+        if intent and made and history.since(self._storage.snapshot, made):
             self._storage.snapshot, self._storage.state_tables = made, intent.state_tables
             self._progress.cursors, self._progress.rows, self._progress.clock = intent.cursors, intent.rows, None
         if history.same_rows(self._storage.snapshot):
@@ -173,10 +176,16 @@ class Publication:
             if history.same_rows(wanted):
                 states[table].snapshot = history.head
             elif wanted and wanted in history.snapshots:
-                self._session.lease.check()
-                snapshots.roll_back(self._client, table, wanted)
+                self._roll_back(table, wanted)
             else:
                 self._rebuild_because("the snapshot of its state had expired")
+
+    def _roll_back(self, table: TableName, snapshot: int) -> None:
+        self._session.lease.check()
+        try:
+            snapshots.roll_back(self._client, table, snapshot)
+        except Rejected as error:
+            self._rebuild_because(f"its state could not be rolled back ({error})")
 
     def _rebuild_because(self, reason: str) -> None:
         self._progress.pending = self._progress.pending or reason

@@ -64,6 +64,12 @@ class History:
         path = self.since(earlier, head)
         return path is not None and all(snapshot.keeps_rows for snapshot in path)
 
+    def is_overtaken(self, query_id: str, earlier: int | None) -> bool:
+        """Whether another writer committed between that snapshot and the query's own. Trino 471 and later let it."""
+        made = self.made_by(query_id)
+        between = self.since(earlier, made) if made and earlier else None
+        return any(snapshot.query_id != query_id and not snapshot.keeps_rows for snapshot in between or ())
+
     def made_by(self, query_id: str) -> int | None:
         """The snapshot that a query left. One statement can commit several."""
         made = [snapshot for snapshot in self.snapshots.values() if snapshot.query_id == query_id]

@@ -11,6 +11,8 @@ from dynamic_tables.syntax.expressions import Binding, Column
 _INSTANT = "TIMESTAMP(6) WITH TIME ZONE"
 _ZONED = re.compile(r"TIMESTAMP\([0-6]\) WITH TIME ZONE")
 _ALTERED = re.compile(r"\b(TINYINT|SMALLINT|CHAR\(|JSON|UNKNOWN|INTERVAL|TIME(STAMP)?\([^6])", re.I)
+_NARROW_INTEGER = re.compile(r"\b(TINYINT|SMALLINT)(?=$|[,)])", re.I)
+_BOUNDED_TEXT = re.compile(r"\b(VAR)?CHAR\(\d+\)", re.I)
 _BLANKS = {"BOOLEAN": "FALSE", "DATE": "DATE '1970-01-01'", "VARBINARY": "X''"}
 _BLANKS |= {"UUID": "UUID '00000000-0000-0000-0000-000000000000'", "TIME(6)": "TIME '00:00:00'"}
 
@@ -18,7 +20,9 @@ _BLANKS |= {"UUID": "UUID '00000000-0000-0000-0000-000000000000'", "TIME(6)": "T
 def stored_type(type_: str) -> str:
     """What CREATE TABLE AS makes of it."""
     widened = re.sub(r"\b(TIME(?:STAMP)?)\(\d+\)", r"\1(6)", type_, flags=re.I)
-    return re.sub(r"\b(VARCHAR)\(\d+\)", r"\1", widened, flags=re.I)
+    # Older versions refuse these types instead.
+    widened = _NARROW_INTEGER.sub(lambda found: "INTEGER" if found[0].isupper() else "integer", widened)
+    return _BOUNDED_TEXT.sub(lambda found: "VARCHAR" if found[0].isupper() else "varchar", widened)
 
 
 def needs_encoding(plan: Plan) -> bool:
