@@ -21,7 +21,8 @@ def test_every_field_has_a_stored_key_of_its_own(shape):
 
 
 def test_every_part_of_a_plan_has_a_stored_name():
-    classes = {value for module in (operators, expressions) for value in vars(module).values() if is_dataclass(value)}
+    named = [*vars(operators).values(), *vars(expressions).values()]
+    classes = {value for value in named if isinstance(value, type) and is_dataclass(value)}
     abstract = {operators.Operator, operators.Producing, operators.Computing}
     stored_apart_or_never = {expressions.Column, operators.TableName, operators.Equality}
     assert classes - abstract - stored_apart_or_never <= {shape.type for shape in codec.PLAN_PARTS.values()}
