@@ -70,6 +70,7 @@ class DynamicTables:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
         refuse_keys(str(table), config, self.engine.refused_keys)
+        self.engine.check_home(table)
         sql = single_query(str(table), sql)
         with naming(table):
             self.engine.check_query(sql)

@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from dynamic_tables import config_values as read
@@ -90,6 +91,8 @@ class SourceConfig(_Keys):
     binlog_ttl: Duration | None = _key(parse_duration)
     format: str | None = _key(one_of("delta", "iceberg", "paimon"))
     location: str | None = _key(read.text)
+    loaded_by: dict[str, Any] | None = _key(dict)
+    """Set by the adapter: how a dbt-duckdb plugin loads it."""
 
     @property
     def is_mirrored(self) -> bool:
@@ -115,7 +118,18 @@ _NEEDS = [
 ]
 
 
+# Keys of Hologres whose counterparts are not spelled alike.
+_COUNTERPARTS = {
+    "state_time_to_live_in_seconds": "state_ttl",
+    "refresh_guc_*": "refresh_settings",
+    "*auto_refresh_schd_start_time": "refresh_start",
+}
+
+
 def near_miss(key: str, keys: Collection[str] = MODEL_KEYS) -> str | None:
+    for pattern, ours in _COUNTERPARTS.items():
+        if ours in keys and fnmatchcase(key.lower(), pattern):
+            return ours
     matches = difflib.get_close_matches(key.lower(), sorted(keys), n=1, cutoff=0.8)
     return matches[0] if matches and key not in keys else None
 

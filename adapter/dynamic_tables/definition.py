@@ -9,6 +9,15 @@ from dynamic_tables.config import Config
 
 
 @dataclass(frozen=True)
+class DbtInput:
+    """A model whose rows or SQL only a dbt run can update."""
+
+    name: str
+    reason: str
+    unique_id: str
+
+
+@dataclass(frozen=True)
 class Origin:
     """The dbt model behind a table. `refs` are the SQL names of the relations that it refers to."""
 
@@ -17,6 +26,7 @@ class Origin:
     tags: tuple[str, ...] = ()
     refs: tuple[str, ...] = ()
     project_dir: str = ""
+    needs_dbt: tuple[DbtInput, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,14 @@ class Interrupted(DynamicTableError):
     """A refresh was cancelled, and rolled back."""
 
 
+class TimedOut(EngineError):
+    """A statement ran past the time that a setting allows it."""
+
+
+class PlanningAborted(EngineError):
+    """Something that the planner tried ended the transaction."""
+
+
 class EarlierQueryFails(DynamicTableError):
     """The query that made a table's frozen rows no longer runs."""
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.formatting import counted, sql_comment
+from dynamic_tables.names import TableName, readable
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class RefreshResult:
     """How stale the table had become when this refresh ended."""
     estimated_seconds: float | None = None
     error: str | None = None
+    database: str = ""
 
 
 @dataclass
@@ -32,19 +35,38 @@ class Outcome:
     """Of one round."""
 
     results: list[RefreshResult] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-    """The error of each table that failed."""
-    waiting: dict[str, str] = field(default_factory=dict)
+    errors: dict[TableName, str] = field(default_factory=dict)
+    """Of each table that failed."""
+    blockers: dict[TableName, TableName] = field(default_factory=dict)
     """For each table that was left out, the ancestor that it waits for."""
 
     @property
+    def failures(self) -> dict[str, str]:
+        labels = self._labels()
+        return {labels[name]: labels[name] + error.removeprefix(str(name)) for name, error in self.errors.items()}
+
+    @property
+    def waiting(self) -> dict[str, str]:
+        labels = self._labels()
+        return {labels[name]: labels[blocker] for name, blocker in self.blockers.items()}
+
+    @property
     def failed(self) -> list[RefreshResult]:
-        return [RefreshResult(table, "failed", error, error=error) for table, error in self.failures.items()]
+        """The failures, as the history has them."""
+        return [RefreshResult(str(n), "failed", e, error=e, database=n.database) for n, e in self.errors.items()]
 
     def add(self, other: Outcome) -> None:
         self.results += other.results
-        self.failures |= other.failures
-        self.waiting |= other.waiting
+        self.errors |= other.errors
+        self.blockers |= other.blockers
+
+    def _labels(self) -> dict[TableName, str]:
+        """With the database, where two of them have a table of that name."""
+        names = {*self.errors, *self.blockers, *self.blockers.values()}
+        homes = Counter(
+            table for table, _ in {(str(n), n.database) for n in names} | {(r.table, r.database) for r in self.results}
+        )
+        return {name: f"{readable(name.database)}.{name}" if homes[str(name)] > 1 else str(name) for name in names}
 
     def checked(self) -> list[RefreshResult]:
         if self.failures:
@@ -77,9 +99,12 @@ class Status:
     late_rows: int = 0
     """Changes to frozen rows that were not applied."""
     condition: str = "unscheduled"
-    """fresh, late, waiting, unscheduled, suspended or failing."""
+    """fresh, needs_dbt, late, waiting, unscheduled, suspended or failing."""
     kept_rows: int = 0
     """Frozen rows that an earlier definition made."""
+    database: str = ""
+    needs_dbt: list[dict[str, str]] = field(default_factory=list)
+    """The `name` and the `reason` of each input that only a dbt run can update, its ancestors' included."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,11 @@ INEXPRESSIBLE = {
     "upsert_same_value": "Iceberg has no primary key, and Trino no ON CONFLICT",
     "macro_default_changed": "Trino has no macros",
     "row_of_zeros": "Trino 434 has no GROUP BY ALL",
+    "float_sum_with_order": "Trino ignores an ORDER BY within sum()",
+    "one_field_row_in_subquery": "Trino does not compare a row with a number",
+    "outer_aggregate_inside_exists": "Trino has no aggregate of an outer query",
+    "scalar_subquery_check_off": "Trino has no such setting",
+    "unpivot_label_case": "Trino has no UNPIVOT",
     "dimension_only_change": "Trino has no range()",
 }
 

@@ -12,7 +12,7 @@ from released.warehouse import change_orders, fetch
 from support import actions
 
 # Set this once PLANNER_VERSION is above the release's: each table's first refresh is then a rebuild.
-PLANS_ARE_OUTDATED = False
+PLANS_ARE_OUTDATED = True
 QUERIES = {f"shop.{name}": sql for name, (sql, _) in warehouse.MODELS.items()}
 QUERIES["shop.registered"] = warehouse.REGISTERED
 

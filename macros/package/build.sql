@@ -5,8 +5,8 @@
 {% macro build(relation, definition, registered, statement_name, empty=false) %}
   {% set columns = get_column_schema_from_query(dynamic_tables.as_subquery(definition.sql)) %}
   {% set properties = dynamic_tables.table_properties(definition, columns) %}
-  {#- A query that --empty cut down to no rows is not one to maintain. -#}
-  {% set row = {'released': true} if flags.EMPTY else dict(definition, build=invocation_id) %}
+  {#- A query that --empty or --sample has cut down is not one to maintain. -#}
+  {% set row = {'released': true} if dynamic_tables.builds_only_some_rows() else dict(definition, build=invocation_id) %}
 
   {% if target.type == 'trino' %}
     {% set registered = dynamic_tables.register(relation, dict(row, built=false), registered) %}
@@ -17,6 +17,11 @@
     {{ dynamic_tables.as_subquery(definition.sql) }} {{ 'limit 0' if empty }}
   {%- endcall %}
   {% do dynamic_tables.register(relation, dict(row, built=true), registered) %}
+{% endmacro %}
+
+
+{% macro builds_only_some_rows() %}
+  {{ return(flags.EMPTY or invocation_args_dict.get('sample') is not none) }}
 {% endmacro %}
 
 

@@ -22,6 +22,8 @@
     'starts_empty': values.get('initialize', '') | lower == 'on_schedule',
     'on_configuration_change': values.get('on_configuration_change', 'apply') | lower,
   } %}
+  {% set needs_dbt = dynamic_tables.needs_dbt() %}
+  {% do definition.update({'needs_dbt': needs_dbt} if needs_dbt else {}) %}
   {{ return(dict(definition, revision=local_md5(tojson(definition, sort_keys=true)))) }}
 {% endmacro %}
 
@@ -31,7 +33,25 @@
   {% if target.type == 'trino' %}
     {{ return({'time_zone': run_query('select current_timezone()')[0][0], 'schema': target.schema}) }}
   {% endif %}
-  {{ return({'session': {'TimeZone': run_query("select current_setting('TimeZone')")[0][0]}}) }}
+  {% set defaults, session = dynamic_tables.duckdb_defaults(), {} %}
+  {% for name, value in run_query('select name, value from duckdb_settings() order by 1') %}
+    {% do session.update({name: value} if name == 'TimeZone' or defaults.get(name, value) != value else {}) %}
+  {% endfor %}
+  {{ return({'session': session}) }}
+{% endmacro %}
+
+
+{#- The settings of dynamic_tables/engines/duckdb/settings.py. Only one that the profile has changed is registered. -#}
+{% macro duckdb_defaults() %}
+  {{ return({
+    'Calendar': 'gregorian', 'default_collation': '', 'default_order': 'ASCENDING', 'default_null_order': 'NULLS_LAST',
+    'integer_division': 'false', 'ieee_floating_point_ops': 'true', 'scalar_subquery_error_on_multiple_rows': 'true',
+    'dialect_compatibility_mode': 'NONE', 'preserve_identifier_case': 'preserve_case',
+    'order_by_non_integer_literal': 'false', 'show_behavior': 'AUTO', 'disable_timestamptz_casts': 'false',
+    'pivot_limit': '100000', 'max_expression_depth': '1000', 'json_geometry_format': 'wkt', 'ignore_unknown_crs': 'false',
+    'binary_as_string': 'false', 'enable_geoparquet_conversion': 'true', 'parquet_can_have_nan': 'false',
+    'file_search_path': '',
+  }) }}
 {% endmacro %}
 
 

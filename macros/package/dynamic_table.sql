@@ -13,8 +13,12 @@
   {% endif %}
   {% set wanted = dynamic_tables.definition(sql) %}
   {% set registered = dynamic_tables.registrations(this.database, this).get(dynamic_tables.key_of(this), {}) %}
+  {% set new_inputs = wanted.get('needs_dbt', []) | reject('in', registered.get('needs_dbt', [])) | map(attribute='name') | list %}
+  {% if new_inputs %}
+    {% do log(model.name ~ " is only as fresh as the last dbt run of " ~ new_inputs | join(', ') ~ ". `dbt-dynamic status` says why.", info=true) %}
+  {% endif %}
   {% set is_table = existing_relation is not none and existing_relation.is_table %}
-  {% set is_built = existing_relation is not none and (is_table or dynamic_tables.freezes_rows(registered)) and registered.get('built') and not should_full_refresh() and not flags.EMPTY %}
+  {% set is_built = existing_relation is not none and (is_table or dynamic_tables.freezes_rows(registered)) and registered.get('built') and not should_full_refresh() and not dynamic_tables.builds_only_some_rows() %}
 
   {% if is_built and registered.query == wanted.query and registered.config != wanted.config %}
     {% set wanted = dynamic_tables.after_config_change(wanted, registered) %}

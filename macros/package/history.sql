@@ -18,12 +18,12 @@
 
 {% macro leave_to_runner(wanted, registered) %}
   {% set is_same = registered.get('revision') == wanted.revision and not should_full_refresh() %}
-  {% if not is_same and not flags.EMPTY %}
+  {% if not is_same and not dynamic_tables.builds_only_some_rows() %}
     {% set build = invocation_id if should_full_refresh() else registered.get('build', invocation_id) %}
     {% do dynamic_tables.register(this, dict(wanted, build=build, built=true), registered) %}
     {% do log(model.name ~ ": it has frozen rows, so the runner's next refresh applies this change.", info=true) %}
   {% endif %}
-  {% set outcome = 'unchanged' if is_same or flags.EMPTY else 'reconfigured' %}
+  {% set outcome = 'unchanged' if is_same or dynamic_tables.builds_only_some_rows() else 'reconfigured' %}
   {% do store_raw_result('main', message=outcome, code=outcome, rows_affected=0) %}
 {% endmacro %}
 

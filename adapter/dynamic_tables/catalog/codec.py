@@ -13,7 +13,7 @@ from dynamic_tables.catalog import progress as p
 from dynamic_tables.catalog import tracking as t
 from dynamic_tables.catalog.shapes import LIST, TUPLE, Conversion, Key, Shape, list_of, map_of
 from dynamic_tables.config import Config, SourceConfig
-from dynamic_tables.definition import Definition, Origin
+from dynamic_tables.definition import DbtInput, Definition, Origin
 from dynamic_tables.names import digest
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.inspector import Dependency
@@ -23,6 +23,7 @@ from dynamic_tables.syntax import expressions as e
 
 # Definitions. Config is stored under the keys that users write.
 
+DBT_INPUT = Shape(DbtInput, name="name", reason="reason", unique_id="unique_id")
 _ORIGIN = Shape(
     Origin,
     unique_id="unique_id",
@@ -30,6 +31,7 @@ _ORIGIN = Shape(
     tags=Key("tags", TUPLE),
     refs=Key("refs", TUPLE),
     project_dir="project_dir",
+    needs_dbt=Key("needs_dbt", list_of(DBT_INPUT, tuple), absent=[]),
 )
 DEFINITION = Shape(
     Definition,

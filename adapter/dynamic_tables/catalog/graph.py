@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.definition import DbtInput
 from dynamic_tables.durations import Duration
 from dynamic_tables.names import TableName
 
@@ -34,6 +35,15 @@ class Graph:
 
     def in_order(self, names: Collection[TableName]) -> list[TableName]:
         return [name for name in self.records if name in names]
+
+    def needs_dbt(self) -> dict[TableName, tuple[DbtInput, ...]]:
+        """Each table's inputs that only a dbt run can update, its ancestors' included."""
+        found: dict[TableName, tuple[DbtInput, ...]] = {}
+        for name, record in self.records.items():
+            inherited = (each for parent in self.parents[name] for each in found.get(parent, ()))
+            own = record.definition.origin.needs_dbt if record.definition.origin else ()
+            found[name] = tuple({each.unique_id: each for each in (*inherited, *own)}.values())
+        return found
 
     def own_lag(self, name: TableName) -> float | None:
         lag = self.records[name].definition.config.target_lag

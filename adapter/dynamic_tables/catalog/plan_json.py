@@ -14,8 +14,10 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.syntax.expressions import Column
 
-PLANNER_VERSION = 2
+PLANNER_VERSION = 3
 """Raise this with any change to the planner's output or to the layout of state tables."""
+OLDEST_READABLE = 2
+"""Plans since this one have the stored names of today, and so still tell what a table reads."""
 
 _STORED_NAMES = {shape.type: name for name, shape in PLAN_PARTS.items()}
 
@@ -50,10 +52,10 @@ def dump_plan(plan: Plan, home: str) -> str:
 
 
 @deep_recursion()
-def load_plan(text: str, home: str) -> Plan | None:
-    """None for a plan that another version of the planner made."""
+def load_plan(text: str, home: str, oldest: int = PLANNER_VERSION) -> Plan | None:
+    """None for a plan that a newer planner made, or one before `oldest`."""
     stored = json.loads(text)
-    if stored["version"] != PLANNER_VERSION:
+    if not oldest <= stored["version"] <= PLANNER_VERSION:
         return None
     columns = [Column(*column) for column in stored["columns"]]
     nodes: list[Operator] = []

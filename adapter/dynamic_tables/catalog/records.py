@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dynamic_tables.catalog.codec import DEFINITION
-from dynamic_tables.catalog.plan_json import load_plan
+from dynamic_tables.catalog.plan_json import OLDEST_READABLE, load_plan
 from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.definition import Definition
 from dynamic_tables.names import TableName, digest, split_name
@@ -28,7 +28,8 @@ class Entry:
     @cached_property
     def inputs(self) -> list[TableName]:
         """The tables that it reads or refers to, dynamic or not."""
-        read = [source.table for source in self.plan.sources if source.table] if self.plan else []
+        plan = self.plan or (self.plan_json and load_plan(self.plan_json, self.name.database, OLDEST_READABLE))
+        read = [source.table for source in plan.sources if source.table] if plan else []
         refs = map(split_name, self.definition.origin.refs if self.definition.origin else ())
         return list(dict.fromkeys([*read, *(TableName(*parts) for parts in refs if len(parts) == 3)]))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
-from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell
+from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell, with_databases
 from dynamic_tables.formatting import duration
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, parse_project
@@ -123,7 +123,8 @@ def _report(context: Context, outcome: Outcome) -> int:
         print_json([*outcome.results, *failed])
     elif outcome.results or failed:
         rows = [result_cells(result) for result in outcome.results]
-        print_table(rows + [result_cells(result) | {"reason": ""} for result in failed])
+        rows += [result_cells(result) | {"reason": ""} for result in failed]
+        print_table(with_databases(rows, [result.database for result in [*outcome.results, *failed]]))
     else:
         tell("There are no dynamic tables to refresh.")
     if failed:

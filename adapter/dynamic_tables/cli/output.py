@@ -50,3 +50,9 @@ def result_cells(result: RefreshResult) -> dict[str, str]:
         "lag": duration(result.lag_seconds),
         "reason": result.reason,
     }
+
+
+def with_databases(rows: Sequence[Mapping[str, str]], databases: Sequence[str]) -> list[Mapping[str, str]]:
+    """A column for the database, if the rows are of several."""
+    is_mixed = len(set(databases)) > 1
+    return [{"database": database * is_mixed, **row} for row, database in zip(rows, databases, strict=True)]

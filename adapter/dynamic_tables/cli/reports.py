@@ -9,7 +9,7 @@ from dynamic_tables.api import DynamicTables
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.operations import refresh_selected, store_runner_times
-from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell
+from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell, with_databases
 from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import EngineError
 from dynamic_tables.formatting import counted, duration, size
@@ -32,7 +32,7 @@ def status(context: Context) -> int:
     if context.options.json:
         print_json(vars(status) | {"orphan": orphan} for status, orphan in shown)
         return OK
-    print_table([_status_cells(*row) for row in shown])
+    print_table(with_databases([_status_cells(*row) for row in shown], [status.database for status, _ in shown]))
     for error in filter(None, (status.last_error for status, _ in shown)):
         print(f"\n{printable(error)}")
     if not found:
@@ -77,6 +77,8 @@ def _status_cells(status: Status, is_orphan: bool) -> dict[str, str]:
     notes = {
         f"waits for {status.waiting_for}": status.waiting_for,
         "late": status.condition == "late",
+        f"needs dbt for {', '.join(each['name'] for each in status.needs_dbt[:3])}"
+        + f" and {len(status.needs_dbt) - 3} more" * (len(status.needs_dbt) > 3): status.needs_dbt,
         "not filled yet": status.lag_seconds is None,
         f"{counted(status.late_rows, 'change')} to frozen rows": status.late_rows,
         f"{counted(status.kept_rows, 'kept row')}": status.kept_rows,
@@ -104,7 +106,8 @@ def history(context: Context) -> int:
         print_json(results)
     elif results:
         started = (datetime.fromtimestamp(result.started_at).strftime("%Y-%m-%d %H:%M:%S") for result in results)
-        print_table([{"started": at} | result_cells(result) for at, result in zip(started, results, strict=True)])
+        rows = [{"started": at} | result_cells(result) for at, result in zip(started, results, strict=True)]
+        print_table(with_databases(rows, [result.database for result in results]))
     else:
         tell("There are no refreshes yet.")
     return OK

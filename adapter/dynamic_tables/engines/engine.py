@@ -41,6 +41,9 @@ class Engine(ABC):
         """Whether only a write to its own database can change a source."""
         return False
 
+    def check_home(self, table: TableName) -> None:  # noqa: B027
+        """Raises ConfigError if its database cannot hold dynamic tables."""
+
     def check_query(self, sql: str) -> None:  # noqa: B027
         """Raises EngineError unless the text is one query, and so stays within the brackets that we put around it."""
 

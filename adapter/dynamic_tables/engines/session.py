@@ -40,6 +40,9 @@ class Session(ABC):
     def internal(self, name: str) -> str:
         return f"{quote(self.database)}.{INTERNAL_SCHEMA}.{quote(name)}"
 
+    def would_hide(self, name: str) -> bool:
+        return False
+
     @abstractmethod
     def execute(self, sql: str) -> int:
         """Returns the number of rows written. Raises EngineError."""

@@ -87,12 +87,15 @@ class Inspector(Protocol):
     def macro(self, call: Call, table: bool = False) -> Macro | None: ...
 
     def macro_fingerprint(self, name: str, arguments: int) -> str | None:
-        """None unless a user defined the macro."""
+        """None for the engine's own functions. It covers any other that can change, not only macros."""
 
     def is_pure_table_function(self, name: str) -> bool:
         """Whether its rows follow from its arguments alone."""
 
     def has_default_collation(self) -> bool: ...
+
+    def allows_many_scalar_rows(self) -> bool:
+        """Whether a subquery that stands for one value may have several rows, of which any counts."""
 
     def failure(self, message: str) -> Expr:
         """An expression that raises an error."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dynamic_tables.errors import EngineError, Unsupported
+from dynamic_tables.errors import EngineError, Interrupted, Unsupported
 from dynamic_tables.plan.as_written import plan_as_written
+from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.query import Binder
 from dynamic_tables.plan.binder.scope import Context
 from dynamic_tables.plan.inspector import Described, Inspector
 from dynamic_tables.plan.limits import TooLarge, check_length
+from dynamic_tables.plan.operators import inputs_first
 from dynamic_tables.plan.passes.fuse import fuse
 from dynamic_tables.plan.passes.picked_rows import pick_rows
 from dynamic_tables.plan.passes.prune import prune
@@ -22,9 +24,14 @@ from dynamic_tables.syntax.statements import bracketed
 
 
 @deep_recursion()
-def plan_query(inspector: Inspector, sql: str) -> Plan:
-    """Plans any query that the engine runs. Raises EngineError for one that it does not."""
+def plan_query(inspector: Inspector, sql: str, known_obstacle: str | None = None) -> Plan:
+    """Plans any query that the engine runs. Raises EngineError for one that it does not.
+
+    Raises PlanningAborted if trying ended the transaction. Its message is the `known_obstacle` for the next attempt.
+    """
     described = inspector.describe(f"SELECT * FROM {bracketed(sql)}")
+    if known_obstacle:
+        return plan_as_written(inspector, sql, described, known_obstacle, None, tracked=False)
     query = None
     try:
         check_length(sql)
@@ -32,11 +39,13 @@ def plan_query(inspector: Inspector, sql: str) -> Plan:
         return _plan(inspector, sql, query, described)
     except OnlyAsWritten as cause:
         return plan_as_written(inspector, sql, described, str(cause), cause.stand_in, tracked=True)
+    except Interrupted:
+        raise
     except (Unsupported, TooLarge, EngineError) as cause:
         reason = str(cause)
     except RecursionError:
         reason = "it is nested past the limit of the planner"
-    except (LookupError, ValueError, TypeError, AttributeError, AssertionError) as fault:
+    except Exception as fault:
         # The engine accepted the query, so a gap in the planner must not refuse it.
         reason = f"the planner failed on it ({fault!r}); please report this"
     return plan_as_written(inspector, sql, described, reason, query.verbatim if query else None, tracked=False)
@@ -52,6 +61,8 @@ def _plan(inspector: Inspector, sql: str, query: Query, described: Described) ->
         raise Unsupported("the planner and the engine disagree about its columns")
 
     root = prune(relation.node, outputs)
+    if marks.find((part for node in inputs_first(root) for part in node.children()), marks.Mark):
+        raise Unsupported("an aggregate, a window or a subquery stands where it cannot be planned")
     root = spell_out_variances(root, builder)
     root = pick_rows(root, builder)
     root = use_running_totals(root, builder)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.codec import DBT_INPUT
 from dynamic_tables.config import Config, parse_config, refuse_keys
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.registrations import Registration, latest, stamp
@@ -32,7 +33,8 @@ def adopt_registered_models(session: Session, catalog: Catalog, refused_keys: Co
 
 
 def _adopt(session: Session, catalog: Catalog, name: TableName, model: Registration, refused: Collection[str]) -> None:
-    origin = Origin(model["unique_id"], model["name"], tuple(model["tags"]), tuple(model["refs"]))
+    needs_dbt = tuple(map(DBT_INPUT.decode, model.get("needs_dbt", ())))
+    origin = Origin(model["unique_id"], model["name"], tuple(model["tags"]), tuple(model["refs"]), needs_dbt=needs_dbt)
     definition, fault = Definition(model["sql"], Config(), model["settings"], origin), None
     try:
         config = parse_config(model["name"], model["config"])

@@ -27,11 +27,11 @@ def run_rounds(engine: Engine, request: Request, on_start: OnStart | None = None
     needed = reachable(named, graph.parents, avoiding=request.fresh)
     parents = {name: [parent for parent in graph.parents[name] if parent in needed] for name in graph.in_order(needed)}
     outcome, done = Outcome(), list(request.fresh)
-    blockers: dict[TableName, str] = {}
+    blockers: dict[TableName, TableName] = {}
     for batch in _batches(parents):
         for name in batch:
             if blocker := next(filter(None, map(blockers.get, parents[name])), None):
-                blockers[name] = outcome.waiting[str(name)] = blocker
+                blockers[name] = outcome.blockers[name] = blocker
         if not (tables := [name for name in batch if name not in blockers]):
             continue
         asked, ancestors = [name for name in tables if name in named], [name for name in tables if name not in named]
@@ -42,7 +42,7 @@ def run_rounds(engine: Engine, request: Request, on_start: OnStart | None = None
         found = run_round(engine, tables[0].database, part, on_start)
         outcome.add(found)
         refreshed = {result.table for result in found.results}
-        blockers |= {name: found.waiting.get(str(name), str(name)) for name in tables if str(name) not in refreshed}
+        blockers |= {name: found.blockers.get(name, name) for name in tables if str(name) not in refreshed}
         done += tables
     return outcome
 

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.plan_json import outdated
@@ -50,7 +51,7 @@ def _redefine(session: Session, record: Record, definition: Definition) -> None:
     cause = None
     if not same_query(earlier.sql, definition.sql):
         cause = "its SQL changed"
-    elif session.pinned(earlier) != session.pinned(definition):
+    elif not _pin_the_same(session.pinned(earlier), session.pinned(definition)):
         cause = "the settings that it pins, such as the time zone, changed"
     elif earlier.columns_ddl != definition.columns_ddl:
         cause = "its contract changed"
@@ -68,6 +69,12 @@ def _redefine(session: Session, record: Record, definition: Definition) -> None:
         _log.warning(f"{record.name}: backfill_from has no effect now, since it applies only at the first build.")
     if progress.failures:
         progress.suspended, progress.failures = False, 0
+
+
+def _pin_the_same(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
+    """An earlier release pinned fewer of the session's settings. That it did not pin one is no change."""
+    known = {name: value for name, value in now.get("session", {}).items() if name in earlier.get("session", {})}
+    return earlier == (now | {"session": known} if "session" in now else now)
 
 
 def refuse_if_read(name: TableName, staying: Iterable[Record]) -> None:

@@ -112,4 +112,12 @@ class TableRefresh:
         self, action: str, reason: str, written: Written | None = None, estimate: float | None = None
     ) -> RefreshResult:
         inserted, deleted = (written.inserted, written.deleted) if written else (0, 0)
-        return RefreshResult(str(self._record.name), action, reason, inserted, deleted, estimated_seconds=estimate)
+        return RefreshResult(
+            str(self._record.name),
+            action,
+            reason,
+            inserted,
+            deleted,
+            estimated_seconds=estimate,
+            database=self._record.name.database,
+        )

@@ -13,7 +13,7 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.planner import plan_query
 
 
-def current_plan(session: Session, record: Record) -> Plan:
+def current_plan(session: Session, record: Record, known_obstacle: str | None = None) -> Plan:
     """Plans again if need be. A plan that differs leaves the table waiting for a rebuild."""
     earlier, progress = record.plan, record.progress
     # A plan keeps a cast as text, so it reads the same whatever the type has come to mean.
@@ -23,16 +23,25 @@ def current_plan(session: Session, record: Record) -> Plan:
         plan = earlier
     else:
         _refuse_oversize(record)
-        plan = plan_query(session.inspector, record.definition.sql)
+        plan = plan_query(session.inspector, record.definition.sql, known_obstacle)
         record.entry = replace(record.entry, plan_json=dump_plan(plan, session.database))
         progress.storage.user_types = _user_types(session, record)
         if not earlier or not same_program(earlier, plan):
-            cause = "a view, a macro or a source's columns changed" if earlier else "a new release plans it afresh"
+            cause = _what_changed(earlier, plan) if earlier else "a new release plans it afresh"
             progress.pending = progress.pending or cause
     progress.mode = plan.mode
     if plan.mode == "full" and record.definition.config.refresh_mode == "incremental":
         raise _refusal("; ".join(plan.reasons))
     return plan
+
+
+def _what_changed(earlier: Plan, plan: Plan) -> str:
+    called = {
+        each.parts[0] for each in set(earlier.dependencies) ^ set(plan.dependencies) if each.arguments is not None
+    }
+    if called:
+        return f"the macro or function {', '.join(sorted(called))} changed, or may have"
+    return "a view, a macro or a source's columns changed"
 
 
 def _user_types(session: Session, record: Record) -> list[str]:

@@ -41,6 +41,8 @@ def _starts_with_database(session: Session, name: DottedName) -> bool:
     def exists(*parts: str) -> bool:
         return session.inspector.find((session.database, *parts)) is not None
 
+    if len(name.parts) == 1:
+        return False
     if len(name.parts) == 2:
         return name.follows_from and exists("main", name.parts[1]) and not exists(*name.parts)
     return name.follows_from or name.is_quoted or name.is_called or exists(*name.parts[1:3])

@@ -14,7 +14,16 @@ from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import ConfigError, Drift, DynamicTableError, EarlierQueryFails, EngineError, Interrupted
+from dynamic_tables.errors import (
+    ConfigError,
+    Drift,
+    DynamicTableError,
+    EarlierQueryFails,
+    EngineError,
+    Interrupted,
+    PlanningAborted,
+    TimedOut,
+)
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
@@ -75,12 +84,16 @@ class _Setbacks:
     is_atomic: bool
     fallbacks: dict[TableName, Forced] = field(default_factory=dict)
     errors: dict[TableName, str] = field(default_factory=dict)
+    planning_obstacles: dict[TableName, str] = field(default_factory=dict)
     failing_earlier_queries: set[TableName] = field(default_factory=set)
 
     def note(self, record: Record, error: Exception, stage: Stage) -> None:
         """Each way to refresh falls back to a plainer one before the error is reported."""
         if isinstance(error, EarlierQueryFails):
             self.failing_earlier_queries.add(record.name)
+        elif isinstance(error, TimedOut):
+            # A plainer way would only take longer.
+            self._fail(record, error, " Allow it more time, or make its query cheaper.")
         elif stage is Stage.MERGING:
             reason = f"drift: {error}" if isinstance(error, Drift) else f"the incremental refresh failed ({error})"
             self.fallbacks[record.name] = Forced(reason, trusted=not isinstance(error, Drift))
@@ -88,10 +101,13 @@ class _Setbacks:
             self.fallbacks[record.name] = Forced(f"its plan failed ({error}), so it ran as written", as_written=True)
         else:
             advice = " Fix the query or its data, and refresh again." if isinstance(error, EngineError) else ""
-            kept = " The table keeps its last good rows." if record.progress.filled else ""
-            self.errors[record.name] = f"{record.name}: {str(error).rstrip('.')}.{advice}{kept}"
-            if self.is_atomic:
-                raise _AtomicRoundFailed(self.errors[record.name]) from None
+            self._fail(record, error, advice)
+
+    def _fail(self, record: Record, error: Exception, advice: str) -> None:
+        kept = " The table keeps its last good rows." if record.progress.filled else ""
+        self.errors[record.name] = f"{record.name}: {str(error).rstrip('.')}.{advice}{kept}"
+        if self.is_atomic:
+            raise _AtomicRoundFailed(self.errors[record.name]) from None
 
 
 @dataclass(frozen=True)
@@ -157,7 +173,7 @@ class Round(Transaction):
         blocker = name if is_held else self._try_each_way(record, task)
         self._blockers[self._path.pop()] = blocker
         if blocker and blocker != name:
-            self._outcome.waiting[str(name)] = str(blocker)
+            self._outcome.blockers[name] = blocker
         return blocker
 
     def allow_second_refresh(self, names: Iterable[TableName]) -> None:
@@ -179,7 +195,16 @@ class Round(Transaction):
         with self.session.trace.phase("capture"):
             self.feed.prepare(record)
         with self.session.trace.phase("plan"):
-            return current_plan(self.session, record)
+            obstacles = self._setbacks.planning_obstacles
+        try:
+            return current_plan(self.session, record, obstacles.get(record.name))
+        except PlanningAborted as obstacle:
+            if record.name in obstacles:
+                raise
+            obstacles[record.name] = str(obstacle)
+        if self.session.roll_back():
+            raise _RolledBack
+        return self.plan(record)
 
     def finish(self) -> Outcome:
         """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
@@ -213,13 +238,19 @@ class Round(Transaction):
                     result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None
-            except (Interrupted, _AtomicRoundFailed):
+            except (Interrupted, _AtomicRoundFailed, _RolledBack):
                 raise
-            except (DynamicTableError, Drift) as error:
-                self._setbacks.note(record, error, refresh.stage if refresh else Stage.OTHER)
+            except Exception as error:
+                stage = refresh.stage if refresh else Stage.OTHER
+                if not isinstance(error, DynamicTableError | Drift):
+                    if stage is Stage.OTHER:
+                        raise
+                    # A fault in a rule must not stop a query that the engine runs.
+                    error = EngineError(f"{error!r}; please report this")
+                self._setbacks.note(record, error, stage)
                 if session.roll_back():
                     raise _RolledBack from None
-        message = self._outcome.failures[str(record.name)] = self._setbacks.errors[record.name]
+        message = self._outcome.errors[record.name] = self._setbacks.errors[record.name]
         self.catalog.log_failure(record, message)
         return record.name
 

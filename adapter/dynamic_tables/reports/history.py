@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.names import TableName
@@ -16,5 +17,5 @@ def history(engine: Engine, names: Collection[TableName] | None, limit: int) -> 
     for database in engine.databases():
         with reading(engine, database) as (_, catalog):
             ids = [record.id for record in catalog.tables.values() if names is None or record.name in names]
-            results += catalog.store.history(ids, limit)
+            results += [replace(result, database=database) for result in catalog.store.history(ids, limit)]
     return sorted(results, key=lambda result: -result.started_at)[:limit]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.definition import DbtInput
 from dynamic_tables.names import TableName
 from dynamic_tables.results import Status
 
@@ -24,12 +25,13 @@ class TableStatus:
     starts_at: float
     """The runner leaves it alone until then."""
     allowed_lag: float | None
+    needs_dbt: tuple[DbtInput, ...]
     stored_time: float | None
     """The time of the table's snapshot, according to the catalog."""
     data_time: float | None
     """The same, or a later time until which the runner saw that nothing was written."""
     stored_status: Status
-    """Without what depends on the present time."""
+    """Without what `status_at` fills in."""
 
     @property
     def status(self) -> Status:
@@ -37,7 +39,9 @@ class TableStatus:
 
     def status_at(self, now: float) -> Status:
         lag = self.data_time and max(now - self.data_time, 0.0)
-        return replace(self.stored_status, lag_seconds=lag, condition=self._condition(lag, now))
+        needs_dbt = [{"name": each.name, "reason": each.reason} for each in self.needs_dbt]
+        condition, database = self._condition(lag, now), self.name.database
+        return replace(self.stored_status, lag_seconds=lag, condition=condition, database=database, needs_dbt=needs_dbt)
 
     def _condition(self, lag: float | None, now: float) -> str:
         """The one word for how a table is doing, in `status`, the dashboard and /healthz."""
@@ -47,12 +51,12 @@ class TableStatus:
             return "waiting"
         if self.allowed_lag is None or lag is None or not self.scheduled or now < self.starts_at:
             return "unscheduled"
-        return "late" if lag > self.allowed_lag else "fresh"
+        return "late" if lag > self.allowed_lag else "needs_dbt" if self.needs_dbt else "fresh"
 
 
 def table_statuses(graph: Graph) -> list[TableStatus]:
     """Parents first."""
-    allowed = graph.allowed_lags()
+    allowed, needs_dbt = graph.allowed_lags(), graph.needs_dbt()
     found: dict[TableName, TableStatus] = {}
     for name, record in graph.records.items():
         origin, config = record.definition.origin, record.definition.config
@@ -67,6 +71,7 @@ def table_statuses(graph: Graph) -> list[TableStatus]:
             scheduled=config.auto_refresh_enable,
             starts_at=config.refresh_start.timestamp() if config.refresh_start else 0.0,
             allowed_lag=allowed[name],
+            needs_dbt=needs_dbt[name],
             stored_time=record.data_time,
             data_time=record.data_time,
             stored_status=_stored_status(record, parents, graph.state_bytes.get(name, 0)),

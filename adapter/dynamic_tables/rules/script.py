@@ -43,6 +43,9 @@ class Executor(Protocol):
     def scratch(self, name: str, query: str) -> tuple[str, str]:
         """A name for a table that lasts until the round ends, and the statement that fills it."""
 
+    def would_hide(self, name: str) -> bool:
+        """Whether a step of that name could be read in place of one of the user's tables or views."""
+
     def internal(self, name: str) -> str:
         """The SQL for one of our own lasting tables."""
 
@@ -130,7 +133,8 @@ class Script:
             return self.executor.fetch(self.complete(query))[0]
 
     def _name(self, hint: str) -> str:
-        return f"s{next(self._numbers)}_{slug(hint, 40)}"
+        names = (f"s{number}_{slug(hint, 40)}" for number in self._numbers)
+        return next(itertools.filterfalse(self.executor.would_hide, names))
 
 
 class Rehearsal(Script):

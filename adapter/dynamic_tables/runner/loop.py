@@ -6,8 +6,9 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from dynamic_tables.engines.database import Busy, Database, Location
 from dynamic_tables.engines.engine import Engine
@@ -152,13 +153,12 @@ class Runner:
 
     def _record_outcome(self, outcome: Outcome, chosen: PlannedRound, eligibility: Eligibility, started: float) -> None:
         graph, now = self._cache.graph, time.time()
-        names = {str(name): name for name in chosen.members if name in graph.records}
-        done = {names[result.table]: result for result in outcome.results if result.table in names}
-        failed = {
-            names[table]: RefreshResult(table, "failed", error, started_at=started, error=error)
-            for table, error in outcome.failures.items()
-            if table in names
-        }
+        names = {(name.database, str(name)): name for name in chosen.members if name in graph.records}
+
+        def by_name(results: Iterable[RefreshResult]) -> dict[TableName, RefreshResult]:
+            return {names[key]: result for result in results if (key := (result.database, result.table)) in names}
+
+        done, failed = by_name(outcome.results), by_name(replace(each, started_at=started) for each in outcome.failed)
         self._schedule.round_times.learn(done.items())
         self._schedule.checked(done, max([started, *(graph.records[name].data_time or 0.0 for name in done)]))
         self._schedule.finished(chosen, eligibility, now - started, now)

@@ -83,7 +83,7 @@ class Rounds:
             if len(names) == 1:
                 return _record_failure(engine, names[0], error)
         first = self._run_or_halve(engine, replace(request, tables=names[: len(names) // 2]), on_start)
-        held = [*request.held, *(name for name in names if str(name) in first.failures)]
+        held = [*request.held, *(name for name in names if name in first.errors)]
         first.add(self._run_or_halve(engine, replace(request, tables=names[len(names) // 2 :], held=held), on_start))
         return first
 
@@ -116,4 +116,4 @@ def _record_failure(engine: Engine, name: TableName, error: Exception) -> Outcom
     """If this fails too, the fault is the database's, and that error goes up."""
     cause = str(error) if isinstance(error, DynamicTableError) else f"{type(error).__name__}: {error}"
     message = cause if cause.startswith(f"{name}: ") else f"{name}: {cause.rstrip('.')}. The table keeps its rows."
-    return Outcome(failures={str(name): message} if record_failure(engine, name, message) else {})
+    return Outcome(errors={name: message} if record_failure(engine, name, message) else {})

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dynamic_tables.catalog.codec import DBT_INPUT
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.shapes import TUPLE, Conversion, Key, Shape, list_of
 from dynamic_tables.errors import DynamicTableError
@@ -80,6 +81,7 @@ _TABLE = Shape(
     scheduled="scheduled",
     starts_at=Key("starts_at", absent=0.0),
     allowed_lag="allowed_lag",
+    needs_dbt=Key("needs_dbt", list_of(DBT_INPUT, tuple), absent=[]),
     stored_time="stored_time",
     data_time="data_time",
     stored_status=Key("stored_status", _STATUS),

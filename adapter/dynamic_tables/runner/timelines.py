@@ -91,13 +91,13 @@ class Timelines:
         ]
         if not names:
             return
-        found: dict[str, list[RefreshResult]] = {}
+        found: dict[tuple[str, str], list[RefreshResult]] = {}
         for result in reversed(history(engine, names, _REFRESHES_KEPT * len(names))):
-            found.setdefault(result.table, []).append(result)
+            found.setdefault((result.database, result.table), []).append(result)
         with self._lock:
             for name in names:
                 timeline = self._timelines.setdefault(name, Timeline())
-                timeline.refreshes = deque(found.get(str(name), timeline.refreshes), _REFRESHES_KEPT)
+                timeline.refreshes = deque(found.get((name.database, str(name)), timeline.refreshes), _REFRESHES_KEPT)
                 timeline.last_seen = _mark(graph, name)
 
 

@@ -59,20 +59,29 @@ class DottedName:
 
 
 def dotted_names(sql: str) -> list[DottedName]:
+    """Those of several parts, and any that stands where a table does."""
     tokens, names, place = _tokens(sql) or [], [], 0
     kinds = [*(token.token_type for token in tokens), None, None]
     while place < len(tokens):
         end = place
         while kinds[end + 1] == TokenType.DOT and end + 2 < len(tokens):
             end += 2
-        if end > place and kinds[place] != TokenType.STRING:
+        follows_from = kinds[place - 1] in (TokenType.FROM, TokenType.JOIN)
+        if (end > place or follows_from) and kinds[place] not in (TokenType.STRING, TokenType.L_PAREN):
             first, parts = tokens[place], tuple(token.text for token in tokens[place : end + 1 : 2])
             is_quoted = set(kinds[place : end + 1 : 2]) == {TokenType.IDENTIFIER}
-            follows_from = kinds[place - 1] in (TokenType.FROM, TokenType.JOIN)
             is_called = kinds[end + 1] == TokenType.L_PAREN
             names.append(DottedName(parts, first.start, first.end + 1, is_quoted, follows_from, is_called))
         place = end + 1
     return names
+
+
+def tables_named(sql: str) -> list[tuple[str, ...]]:
+    """Without parsing: the names after FROM and JOIN, but for those that the text defines itself."""
+    words = [fold(word.strip('"')) for word in _words(sql)]
+    defined = {words[place] for place in range(len(words) - 2) if words[place + 1 : place + 3] == ["as", "("]}
+    names = (name.parts for name in dotted_names(sql) if name.follows_from and not name.is_called)
+    return [parts for parts in dict.fromkeys(names) if len(parts) > 1 or fold(parts[0]) not in defined]
 
 
 def _words(sql: str) -> list[str]:

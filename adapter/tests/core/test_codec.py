@@ -15,7 +15,7 @@ SHAPES = [shape for shape in NAMED if isinstance(shape, Shape)]
 
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.type.__name__)
 def test_every_field_has_a_stored_key_of_its_own(shape):
-    spelled = {*shape.keys, *["memo"] * (shape is codec.TRACKING)}
+    spelled = {*shape.keys, *{codec.TRACKING: ["memo"], codec.REFRESH: ["database"]}.get(shape, ())}
     assert spelled == {field.name for field in fields(shape.type)}
     assert len({key.name for key in shape.keys.values()}) == len(shape.keys)
 

@@ -1,8 +1,11 @@
 """Bad input gives a clear error, the last good rows stay, and the next refresh catches up."""
 
+import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, RefreshFailed
+from dynamic_tables.engines.duckdb.file_lock import is_lock_conflict
+from dynamic_tables.tracing import recording
 from support import actions, internal_tables, rows
 
 
@@ -106,3 +109,47 @@ def test_a_capture_whose_tables_were_dropped_starts_again(db, tables, numbers, c
     db.execute("insert into t values ('300')")
     assert set(actions(tables.refresh()).values()) == {"incremental"}
     assert rows(db, "select s, list(size order by size) from total, lengths group by s") == [(321, [1, 2, 3])]
+
+
+def test_a_timeout_fails_only_its_own_table(db, tables):
+    db.execute("create table lengths as select 1::bigint as n")
+    tables.create("quick", "from lengths")
+    slow = "select n, (select sum(hash(i)) from range(n) r(i)) as total from lengths"
+    tables.create("slow", slow, refresh_settings={"max_execution_time": 3000})
+    db.execute("update lengths set n = 1e12")
+    with pytest.raises(DynamicTableError, match="main.slow: a statement ran past max_execution_time"):
+        tables.refresh("slow", "quick")
+    assert (rows(db, "from quick"), rows(db, "select n from slow")) == ([(10**12,)], [(1,)])
+    assert [status.state for status in tables.status("quick", "slow")] == ["active", "failing"]
+
+
+def test_failures_of_namesakes_in_two_databases_are_both_reported(db, tables):
+    for database in "ab":
+        db.execute(f"attach ':memory:' as {database}; create table {database}.texts as select '1' as x")
+        tables.create(f"{database}.main.twin", f"select x::int as x from {database}.texts")
+        db.execute(f"insert into {database}.texts values ('in {database}')")
+    with pytest.raises(DynamicTableError) as raised:
+        tables.refresh("a.main.twin", "b.main.twin")
+    failures = raised.value.outcome.failures
+    assert list(failures) == ["a.main.twin", "b.main.twin"] and "'in b'" in failures["b.main.twin"]
+    failed = [result.database for result in tables.history() if result.action == "failed"]
+    assert sorted(failed) == [status.database for status in tables.status("a.main.twin", "b.main.twin")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["ducklake", "motherduck"])
+def test_another_kind_of_catalog_gets_neither_a_dynamic_table_nor_a_checkpoint(db, tables, kind):
+    """Neither extension can be installed here, so the listing of databases is made to say so."""
+    listing = f"select * replace ('{kind}' as type) from system.main.duckdb_databases()"
+    db.execute(f"create macro duckdb_databases() as table {listing}")
+    with pytest.raises(DynamicTableError, match=f"main.one: dynamic tables are not supported in memory, a {kind}"):
+        tables.create("one", "select 1")
+    tables.definition("one")
+    with recording() as trace:
+        tables.engine.settle()
+    assert trace.statements and not [each for each in trace.statements if "CHECKPOINT" in each.sql]
+
+
+def test_a_locked_file_is_recognised_in_any_language():
+    german = 'IO Error: Cannot open file "w.duckdb": Der Prozess kann nicht auf die Datei zugreifen.'
+    assert is_lock_conflict(duckdb.IOException(f"{german}\n\nFile is already open in \npython.exe (PID 7)"))
+    assert not is_lock_conflict(duckdb.IOException(german))

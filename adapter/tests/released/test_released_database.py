@@ -14,7 +14,7 @@ from released import shop
 from support import actions, assert_equals_query, rows
 
 # Set this once PLANNER_VERSION is above the release's: each table's first refresh is then a rebuild.
-PLANS_ARE_OUTDATED = False
+PLANS_ARE_OUTDATED = True
 
 QUERIES = {name: sql for name, (sql, _) in shop.MODELS.items()} | shop.DBT_MODELS | {"pinned": shop.PINNED}
 # The release owed these a rebuild, and says why.

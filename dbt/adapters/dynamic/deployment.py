@@ -44,7 +44,8 @@ def deploy(
     rebuild: bool,
     fresh: Collection[TableName],
 ) -> Deployment:
-    config = model.config if rebuild else _config_to_apply(model, sql, tables.definition(model.table))
+    deployed = tables.definition(model.table)
+    config = model.config if rebuild else _config_to_apply(model, sql, deployed)
     for source, keys in model.sources.items():
         tables.configure_source(source, **keys)
     *ancestors, result = tables.deploy(
@@ -58,6 +59,7 @@ def deploy(
         columns_ddl=columns_ddl,
         fresh={*fresh, *model.deferred},
     )
+    _warn_of_new_dbt_inputs(model, deployed)
     for ancestor in ancestors:
         if ancestor.action != "no_change":
             logger.info(f"Refreshed {ancestor.table} for {model.origin.name}: {_summary(ancestor)}")
@@ -88,6 +90,16 @@ def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Con
             raise ConfigError(f"{change}. {advice}")
         logger.warning(f"{change}, so the table keeps its old config. {advice}")
     return kept
+
+
+def _warn_of_new_dbt_inputs(model: Model, deployed: Definition | None) -> None:
+    known = deployed.origin.needs_dbt if deployed and deployed.origin else ()
+    if new := [f"{each.name} ({each.reason})" for each in model.origin.needs_dbt if each not in known]:
+        logger.warning(
+            "{}",
+            f"{model.origin.name} is only as fresh as the last dbt run of {', '.join(new)}. "
+            "Make those dynamic tables of plain SQL, or run `dbt-dynamic run --recompile-every DURATION`.",
+        )
 
 
 def _summary(result: RefreshResult) -> str:

@@ -25,6 +25,7 @@ from dynamic_tables import DynamicTables
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
 from dynamic_tables.engines.duckdb.file_lock import wait_for_file
+from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, quote
 
@@ -39,7 +40,7 @@ class DynamicAdapter(DuckDBAdapter):
         self._deployed: set[TableName] = set()
         self._left_alone: set[TableName] = set()
         """Dynamic tables that a command passes over, though dbt counts them as built."""
-        self._loaded_lakes: set[TableName] = set()
+        self._loaded_sources: set[TableName] = set()
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
         forward_warnings()
@@ -47,7 +48,7 @@ class DynamicAdapter(DuckDBAdapter):
     @available
     def read_dynamic_table(self, config: Any, graph: Graph, render: Render) -> Model:
         with _as_dbt_errors():
-            return read_model(config.model, graph, render, self.config.project_root)
+            return read_model(config.model, graph, render, self.get_macro_resolver(), self.config)
 
     @available
     def dynamic_table_columns(self, model: Node) -> str:
@@ -67,6 +68,11 @@ class DynamicAdapter(DuckDBAdapter):
             deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, fresh)
         self._deployed.add(model.table)
         return deployment
+
+    @available
+    def builds_only_some_rows(self) -> bool:
+        """Such a query is not the model's, and must not become its definition."""
+        return bool(getattr(get_flags(), "EMPTY", False) or getattr(get_flags(), "SAMPLE", None))
 
     @available
     def spare_frozen_rows(self, model: Model) -> bool:
@@ -94,12 +100,14 @@ class DynamicAdapter(DuckDBAdapter):
                     tables.release(table)
         return super().cache_added(relation)
 
-    def load_if_lake(self, source: Node) -> None:
+    def load_source(self, source: Node) -> None:
         """A lake source is read through a table of its name, which each command brings up to date once."""
-        if sources.is_lake(source) and table_of(source) not in self._loaded_lakes:
+        if sources.is_loaded_by_plugin(source):  # dbt-duckdb loads it next.
+            self._loaded_sources.add(table_of(source))
+        if sources.is_lake(source) and table_of(source) not in self._loaded_sources:
             with self._tables() as tables:
                 tables.configure_source(table_of(source), **sources.source_keys(source))
-            self._loaded_lakes.add(table_of(source))
+            self._loaded_sources.add(table_of(source))
 
     def pre_model_hook(self, config: Any) -> Any:
         """A source that becomes a model may still have binlog's triggers, which forbid renames and merges."""
@@ -169,7 +177,7 @@ class DynamicAdapter(DuckDBAdapter):
             plugins=environment._plugins,
             registered_df=dict(environment._REGISTERED_DF),
         )
-        tables = DynamicTables(with_cursor_setup(cursor, set_up))
+        tables = DynamicTables(with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources)))
         self._working.add(tables)
         try:
             with _as_dbt_errors():

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dbt.adapters.duckdb.utils import SourceConfig
 from dbt.adapters.dynamic.graph import Graph, deferred_tables, inputs_behind, table_of
-from dbt.adapters.dynamic.sources import keys_by_table
+from dbt.adapters.dynamic.needs_dbt import needs_dbt
+from dbt.adapters.dynamic.sources import is_loaded_by_plugin, keys_by_table, plugin_keys
 
 from dynamic_tables.config import MODEL_KEYS, Config, near_miss, parse_config
-from dynamic_tables.definition import Definition, Origin
-from dynamic_tables.names import TableName
+from dynamic_tables.definition import DbtInput, Definition, Origin
+from dynamic_tables.names import TableName, fold
 
 Render = Callable[[str], str]
 
@@ -34,15 +36,23 @@ class Model:
         return {table for table, node in models.items() if node and table_of(node) != table}
 
 
-def read_model(model: Any, graph: Graph, render: Render, project_dir: str) -> Model:
+def read_model(model: Any, graph: Graph, render: Render, manifest: Any, runtime: Any) -> Model:
     inputs = list(inputs_behind(model.depends_on.nodes, graph))
     refs = tuple(table_of(node).sql for node in inputs)
     config = parse_config(model.name, config_keys(model, render))
+    sources = keys_by_table(inputs, graph, config)
+    waiting = needs_dbt(model.unique_id, graph, manifest.macros)
+    for node in filter(is_loaded_by_plugin, inputs):
+        if fold(node["database"]) != fold(model.database):
+            waiting += (DbtInput(node["name"], "a plugin loads it into another database", node["unique_id"]),)
+            continue
+        source = SourceConfig.create_from_source(manifest.sources[node["unique_id"]])
+        sources[table_of(node)] = plugin_keys(source, runtime.credentials) or sources.get(table_of(node), {})
     return Model(
         table=TableName(model.database, model.schema, model.alias),
         config=config,
-        origin=Origin(model.unique_id, model.name, tuple(model.tags), refs, project_dir),
-        sources=keys_by_table(inputs, graph, config),
+        origin=Origin(model.unique_id, model.name, tuple(model.tags), refs, runtime.project_root, waiting),
+        sources=sources,
         deferred=frozenset(deferred_tables(graph)),
         is_protected=model.config.full_refresh is False,
         graph=graph,

@@ -14,5 +14,5 @@ class DynamicRelation(DuckDBRelation):
         adapter: Any = FACTORY.adapters.get("duckdb")
         # While dbt parses the project, there is no connection.
         if adapter and adapter.connections.get_if_exists():
-            adapter.load_if_lake(source.to_dict())
+            adapter.load_source(source.to_dict())
         return super().create_from_source(quoting, source, **kwargs)

@@ -1,7 +1,10 @@
 """How the tables under a model are captured."""
 
+import json
+from dataclasses import asdict
 from typing import Any
 
+from dbt.adapters.duckdb.utils import SourceConfig
 from dbt.adapters.dynamic.graph import Graph, Node, table_of, tables_of
 
 from dynamic_tables.config import SOURCE_KEYS, Config, near_miss, parse_source_config
@@ -23,6 +26,20 @@ def keys_by_table(inputs: list[Node], graph: Graph, config: Config) -> dict[Tabl
     return sources
 
 
+def plugin_keys(source: SourceConfig, credentials: Any) -> dict[str, Any]:
+    """What a refresh needs to load the source as dbt-duckdb does. None of it comes from the profile's config."""
+    if source.get("save_mode", "overwrite") != "overwrite":
+        return {}
+    entries = {entry.alias or entry.module.rpartition(".")[2]: entry for entry in credentials.plugins or ()}
+    entry = entries.get(source["plugin"])
+    loaded_by = {
+        "source": asdict(source),
+        "module": entry.module if entry and not entry.config else None,
+        "frame": source.table_name().replace(".", "_") + "_df",
+    }
+    return {"loaded_by": json.loads(json.dumps(loaded_by, default=str))}
+
+
 def source_keys(source: Node) -> dict[str, Any]:
     meta = source["meta"]
     if not is_lake(source):
@@ -33,6 +50,10 @@ def source_keys(source: Node) -> dict[str, Any]:
 def is_lake(source: Node) -> bool:
     """Both keys are everyday words, which a team or a dbt-duckdb plugin may use for something else."""
     return _is_source_table(source) and source["meta"].keys() >= LAKE_KEYS and "plugin" not in _written_keys(source)
+
+
+def is_loaded_by_plugin(node: Node) -> bool:
+    return node["resource_type"] == "source" and "plugin" in _written_keys(node)
 
 
 def _is_source_table(node: Node) -> bool:

@@ -3,8 +3,8 @@
 
   {% set dynamic_table = adapter.read_dynamic_table(config, graph, render) %}
 
-  {#- A query cut down to no rows has nothing to maintain, and must not scan its sources. -#}
-  {% if flags.EMPTY %}
+  {#- A query that --empty or --sample has cut down has nothing to maintain, and must not scan its sources. -#}
+  {% if adapter.builds_only_some_rows() %}
     {% if adapter.spare_frozen_rows(dynamic_table) %}
       {% do store_raw_result('main', message='left as it is, since it holds history', code='no_change', rows_affected=0) %}
       {{ return({'relations': []}) }}

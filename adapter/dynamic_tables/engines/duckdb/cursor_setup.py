@@ -5,16 +5,25 @@ from typing import Any, Self, cast
 
 import duckdb
 
+from dynamic_tables.engines.duckdb.plugins import Plugins
+
 SetUp = Callable[[duckdb.DuckDBPyConnection], object]
 
 
-def with_cursor_setup(connection: duckdb.DuckDBPyConnection, set_up: SetUp) -> duckdb.DuckDBPyConnection:
+def with_cursor_setup(
+    connection: duckdb.DuckDBPyConnection, set_up: SetUp, plugins: Plugins
+) -> duckdb.DuckDBPyConnection:
     """Refreshes run on new cursors, which start without the connection's settings and registered data."""
-    return cast(duckdb.DuckDBPyConnection, _Connection(connection, set_up))
+    return cast(duckdb.DuckDBPyConnection, _Connection(connection, set_up, plugins))
+
+
+def plugins_of(connection: object) -> Plugins:
+    return connection.plugins if isinstance(connection, _Connection) else Plugins()
 
 
 class _Connection:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, set_up: SetUp) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, set_up: SetUp, plugins: Plugins) -> None:
+        self.plugins = plugins
         self._connection = connection
         self._set_up = set_up
 

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import duckdb
 
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
+from dynamic_tables.engines.duckdb.cursor_setup import plugins_of
+from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
 from dynamic_tables.engines.duckdb.settings import ask, pinned_settings
@@ -22,6 +26,8 @@ from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.names import TableName, fold, quote
 
+_REGISTRATIONS: WeakKeyDictionary[object, Registrations] = WeakKeyDictionary()
+
 
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
@@ -31,6 +37,7 @@ class DuckDBEngine(Engine):
             raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.connection = connection
         self._write_detector = write_detector or FileWriteDetector()
+        self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
@@ -39,6 +46,8 @@ class DuckDBEngine(Engine):
         with suppress(EngineError):
             for database, file in self._write_detector.files.items():
                 with self.session(database) as session:
+                    if session.kind != "duckdb":
+                        continue
                     path = session.path
                     untouched = file.begin(path)
                     session.execute(f"CHECKPOINT {quote(database)}")
@@ -46,6 +55,7 @@ class DuckDBEngine(Engine):
 
     def reopen(self, connection: duckdb.DuckDBPyConnection, write_detector: FileWriteDetector) -> None:
         self.connection, self._write_detector = connection, write_detector
+        self._registrations = replace(self._registrations, may_be_replaced=False)
 
     def attached_files(self) -> dict[str, str]:
         """The path of each DuckDB file behind the connection, by the folded name of its database."""
@@ -56,7 +66,14 @@ class DuckDBEngine(Engine):
     @contextmanager
     def session(self, database: str) -> Iterator[DuckDBSession]:
         with self._cursor() as cursor:
-            yield DuckDBSession(cursor, database, self._write_detector.file_of(database), self._entries[database])
+            yield DuckDBSession(
+                cursor,
+                database,
+                self._write_detector.file_of(database),
+                self._entries[database],
+                self._registrations,
+                plugins_of(self.connection),
+            )
 
     def lock(self, database: str) -> AbstractContextManager[None]:
         return database_lock(self.connection, database)
@@ -91,6 +108,16 @@ class DuckDBEngine(Engine):
 
     def follows_database(self, tracking: Tracking) -> bool:
         return tracking.method is not None and METHODS[tracking.method].follows_database
+
+    def check_home(self, table: TableName) -> None:
+        with self._cursor() as cursor:
+            found = cursor.execute("SELECT type FROM duckdb_databases() WHERE database_name = ?", [table.database])
+            for (kind,) in found.fetchall():
+                if kind != "duckdb":
+                    raise ConfigError(
+                        f"{table}: dynamic tables are not supported in {table.database}, a {kind} catalog. "
+                        "Put the model in a local DuckDB database, from where it can read that catalog's tables."
+                    )
 
     def check_query(self, sql: str) -> None:
         with self._cursor() as cursor:

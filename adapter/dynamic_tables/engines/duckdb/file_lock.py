@@ -1,6 +1,8 @@
 """Waiting for a DuckDB file that another process holds."""
 
+import ctypes
 import random
+import sys
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -14,7 +16,10 @@ T = TypeVar("T")
 FIRST_PAUSE = 0.01
 # Short, because a busy runner lets go of the file only between refreshes.
 LONGEST_PAUSE = 0.2
-CONFLICT_MESSAGES = ("Could not set lock on file", "being used by another process")
+CONFLICT_MESSAGES = ["Could not set lock on file", "being used by another process", "File is already open in"]
+if sys.platform == "win32":
+    # DuckDB passes on the system's own words for a sharing violation, which are in the user's language.
+    CONFLICT_MESSAGES.append(ctypes.FormatError(32).strip())
 
 
 def is_lock_conflict(error: BaseException) -> bool:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+import uuid
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from dynamic_tables.errors import EngineError
-from dynamic_tables.names import quote
+from dynamic_tables.names import literal, quote
 from dynamic_tables.plan.inspector import FunctionKind
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
@@ -31,11 +32,18 @@ PURE_TABLE_FUNCTIONS = {
     "repeat",
     "repeat_row",
 }
+# DuckDB's own functions get their ids before any extension's, and those of a Python program after.
 _QUERY = """
-SELECT lower(function_name), function_type, stability = 'VOLATILE', internal,
+SELECT lower(function_name), function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE'
+        AS is_special,
+    function_type IN ('scalar', 'aggregate') AND coalesce(
+        extension_name NOT IN ('core_functions', 'icu', 'json', 'parquet'),
+        function_oid > min(function_oid) FILTER (extension_name IS NOT NULL) OVER ()
+    ) AS is_foreign,
+    extension_name, function_oid, function_type, stability = 'VOLATILE', internal,
     parameters, parameter_types, macro_definition, [database_name, schema_name, function_name]
 FROM duckdb_functions()
-WHERE function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE'
+QUALIFY is_special OR is_foreign
 ORDER BY internal, database_name, schema_name, len(parameters), macro_definition
 """
 
@@ -51,15 +59,44 @@ class Overload:
     path: list[str]
 
 
+@dataclass(frozen=True)
+class Registrations:
+    """Nothing shows a Python function's body, so it counts as the same only while it stays registered."""
+
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    may_be_replaced: bool = True
+    """Otherwise the same code registers the functions each time that the database is opened."""
+
+
 class Functions:
-    def __init__(self, fetch: Fetch) -> None:
-        self._fetch = fetch
+    def __init__(self, fetch: Fetch, registrations: Registrations) -> None:
+        self._fetch, self._registrations = fetch, registrations
+
+    @cached_property
+    def _listing(self) -> list[tuple[Any, ...]]:
+        return self._fetch(_QUERY)
+
+    @cached_property
+    def _foreign(self) -> dict[str, tuple[str | None, int]]:
+        return {name: (extension, oid) for name, _, is_foreign, extension, oid, *_ in self._listing if is_foreign}
+
+    def foreign_stamps(self, name: str) -> list[str]:
+        """For each Python or extension function behind the name: a text that differs once its results may."""
+        names = [name, *(called for macro in self.users_macros(name) for called in _words(macro.body))]
+        return [f"{each} {self._stamp(*self._foreign[each])}" for each in names if each in self._foreign]
+
+    def _stamp(self, extension: str | None, oid: int) -> str:
+        if extension:
+            found = f"SELECT extension_version FROM duckdb_extensions() WHERE extension_name = {literal(extension)}"
+            return f"{extension} {self._fetch(found)}"
+        return self._registrations.token + f" {oid}" * self._registrations.may_be_replaced
 
     @cached_property
     def _all(self) -> dict[str, list[Overload]]:
         overloads = defaultdict(list)
-        for name, *details in self._fetch(_QUERY):
-            overloads[name].append(Overload(*details))
+        for name, is_special, _, _, _, *details in self._listing:
+            if is_special:
+                overloads[name].append(Overload(*details))
         return dict(overloads)
 
     def macros(self, name: str) -> list[Overload]:
@@ -112,6 +149,9 @@ class Functions:
     def is_plain(self, expression: str, seen: frozenset[str] = frozenset()) -> bool:
         """Whether its value follows from its row alone."""
         return all(self.kind(word, 1, seen) is FunctionKind.SCALAR for word in _words(expression))
+
+    def calls_foreign(self, expression: str) -> bool:
+        return any(map(self.foreign_stamps, _words(expression)))
 
     def _hides_something(self, macro: Overload, seen: frozenset[str]) -> bool:
         reads_table = re.search(r"\bSELECT\b", macro.body or "") and not macro.internal

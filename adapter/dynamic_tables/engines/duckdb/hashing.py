@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from dynamic_tables.plan import types
@@ -15,7 +16,9 @@ def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
     if types.is_float(type_):
         return [f"({value} = 0 AND signbit({value}))"]
     text = [f"encode(CAST({value} AS VARCHAR))"]
-    return [*text, f"variant_typeof({value})"] if type_ == "VARIANT" else text
+    # A sort key spells out the type of every value within, which neither equality nor the text does.
+    types_within = f"create_sort_key(variant_normalize(CAST({value} AS VARIANT)), 'ASC NULLS LAST')"
+    return [*text, types_within] if re.search(r"\bVARIANT\b", type_) else text
 
 
 def identity(columns: Iterable[Column], collated: bool) -> list[object]:

@@ -40,14 +40,16 @@ def is_about(name: TableName) -> str:
 class DuckDBInspector:
     def __init__(self, session: DuckDBSession) -> None:
         self._session = session
-        self._functions = Functions(session.fetch)
+        self._functions = Functions(session.fetch, session.registrations)
         self._trees = ParseTrees(self.value)
         self._external: dict[str, Described] = {}
+        self.has_seen_ddl = False
         self._found: dict[tuple[Any, ...], Found] = {}
 
     def forget(self) -> None:
         """After DDL."""
         vars(self).pop("_relations", None)
+        self.has_seen_ddl = True
         self._found.clear()
 
     def forget_settings(self) -> None:
@@ -105,6 +107,11 @@ class DuckDBInspector:
             return Found(name, fingerprint, view_sql=ddl[head.end() :].rstrip("; \n"))
         return Found(name, fingerprint, collations=" ".join(re.findall(r"[^\s(]+ \S+ COLLATE [\w.\"]+", ddl)))
 
+    @cached_property
+    def relation_names(self) -> set[str]:
+        """Folded, of every schema, as they were when this was first asked."""
+        return {name for _, _, name in self._relations}
+
     def is_view(self, name: TableName) -> bool:
         """As DuckDB has it, so also for a table with a cold tier."""
         return name.key in self._relations and self._relations[name.key][4]
@@ -124,7 +131,8 @@ class DuckDBInspector:
         if not row or " GENERATED ALWAYS AS" not in (row[3] or ""):
             return False
         generated = self._session.fetch(f"SELECT generation_expression FROM duckdb_columns() WHERE {is_about(name)}")
-        return not all(self._functions.is_plain(expression) for (expression,) in generated if expression)
+        functions = self._functions
+        return any(not functions.is_plain(sql) or functions.calls_foreign(sql) for (sql,) in generated if sql)
 
     def is_annotated(self, name: TableName) -> bool:
         """Whether it had a comment or an index when this was first asked of any table."""
@@ -180,10 +188,10 @@ class DuckDBInspector:
         return body.items[0].value
 
     def macro_fingerprint(self, name: str, arguments: int) -> str | None:
-        macros = self._functions.users_macros(name)
-        if not macros:
+        macros, stamps = self._functions.users_macros(name), self._functions.foreign_stamps(name)
+        if not macros and not stamps:
             return None
-        text = macro_text((macro, self._functions.signatures(macro)) for macro in macros)
+        text = macro_text((macro, self._functions.signatures(macro)) for macro in macros) + "".join(stamps)
         return digest(text) + " collate" * ("collate" in text.lower())
 
     def is_pure_table_function(self, name: str) -> bool:
@@ -195,6 +203,9 @@ class DuckDBInspector:
     @cached_property
     def _default_collation(self) -> str:
         return self.value("SELECT current_setting('default_collation')")
+
+    def allows_many_scalar_rows(self) -> bool:
+        return not self.value("SELECT current_setting('scalar_subquery_error_on_multiple_rows')")
 
     def failure(self, message: str) -> Expr:
         return Call("error", (Literal(message, is_string=True),))

@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from dynamic_tables.engines.duckdb.pivots import with_dummy_values
+from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import fold, literal
 from dynamic_tables.syntax.expressions import NULL, Call
 from dynamic_tables.syntax.queries import OnlyAsWritten, Parts
@@ -43,6 +44,8 @@ class ParseTrees:
 
     def _tree(self, sql: str) -> Json | None:
         tree = json.loads(self._value_of(f"SELECT json_serialize_sql({literal(sql)})"))
+        if tree["error"] and tree["error_type"] == "parser":
+            raise Unsupported(tree["error_message"].partition("\n")[0])
         return None if tree["error"] else tree["statements"][0]["node"]
 
     def sql(self, query: Json) -> str:

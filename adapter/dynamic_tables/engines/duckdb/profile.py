@@ -13,6 +13,7 @@ import duckdb
 
 from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
 from dynamic_tables.engines.duckdb.file_lock import is_lock_conflict
+from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.errors import DynamicTableError
 
 # ":memory:", "md:name", "s3://bucket/file". One letter would be a Windows drive.
@@ -41,7 +42,7 @@ class ProfileConnector:
             if is_lock_conflict(error):
                 raise
             raise DynamicTableError(f"Cannot open {self._label}: {error}\nCheck it with `dbt debug`.") from None
-        return with_cursor_setup(connection, set_up)
+        return with_cursor_setup(connection, set_up, Plugins(self._plugins))
 
     def _require_database(self) -> None:
         if self._credentials.path.startswith(":memory:") and not self._credentials.attach:

@@ -17,17 +17,21 @@ from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
 from dynamic_tables.engines.duckdb.catalog_store import DuckDBCatalogStore, EntryCache
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
+from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
+from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.engines.duckdb.row_counts import RowCounts
-from dynamic_tables.engines.duckdb.settings import apply_pinned, overridden, settings_of
+from dynamic_tables.engines.duckdb.settings import LOCKED, apply_pinned, overridden, settings_of
 from dynamic_tables.engines.duckdb.table_store import DuckDBTableStore
 from dynamic_tables.engines.duckdb.write_detector import WatchedFile
 from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
-from dynamic_tables.errors import EngineError, Interrupted
+from dynamic_tables.errors import EngineError, Interrupted, TimedOut
 from dynamic_tables.names import TableName, fold, literal, quote
 
 
 def engine_error(error: duckdb.Error) -> EngineError | Interrupted:
+    if isinstance(error, duckdb.InterruptException) and "maximum execution time" in str(error):
+        return TimedOut("a statement ran past max_execution_time")
     if isinstance(error, duckdb.InterruptException):
         return Interrupted("The refresh was interrupted, and nothing was changed.")
     # The excerpt would point into generated SQL, which the user did not write.
@@ -38,10 +42,16 @@ class DuckDBSession(Session):
     inspector: DuckDBInspector
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, database: str, file: WatchedFile, entries: EntryCache
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        database: str,
+        file: WatchedFile,
+        entries: EntryCache,
+        registrations: Registrations,
+        plugins: Plugins,
     ) -> None:
         super().__init__(database)
-        self.connection = connection
+        self.connection, self.registrations, self.plugins = connection, registrations, plugins
         self.dialect = DuckDBDialect()
         self.inspector = DuckDBInspector(self)
         self.search_path = [(database, "main")]
@@ -54,7 +64,9 @@ class DuckDBSession(Session):
         self._last_error: duckdb.Error | None = None
         self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
-        self.execute(
+        self.changed_settings: set[str] = set()
+        self._errors_abort = False
+        self._set_if_allowed(
             f"USE {quote(database)}.main; SET python_enable_replacements = false; SET enable_progress_bar = false"
         )
 
@@ -71,6 +83,8 @@ class DuckDBSession(Session):
         return len(rows)
 
     def _fetch(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        if self._errors_abort and sql.startswith("DESCRIBE") and not self.inspector.has_seen_ddl:
+            self._try_aside(sql)
         try:
             return self.connection.execute(sql, parameters or None).fetchall()
         except duckdb.Error as error:
@@ -82,6 +96,28 @@ class DuckDBSession(Session):
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
+
+    def _set_if_allowed(self, statements: str) -> bool:
+        try:
+            self.execute(statements)
+        except EngineError as error:
+            if LOCKED not in str(error):
+                raise
+            return False
+        return True
+
+    def _try_aside(self, sql: str) -> None:
+        """Raises what the statement would, if it does not bind, without ending the transaction."""
+        path = ",".join(f"{quote(database)}.{quote(schema)}" for database, schema in self.search_path)
+        with self.connection.cursor() as cursor:
+            try:
+                cursor.execute(f"SET search_path = {literal(path)}").execute(sql)
+            except duckdb.Error as error:
+                if isinstance(error, duckdb.BinderException | duckdb.ParserException):
+                    raise engine_error(error) from error
+
+    def would_hide(self, name: str) -> bool:
+        return name in self.inspector.relation_names
 
     def scratch(self, name: str, query: str) -> tuple[str, str]:
         return name, f"CREATE TEMP TABLE {name} AS\n{query}"
@@ -95,6 +131,11 @@ class DuckDBSession(Session):
         }
 
     @property
+    def kind(self) -> str:
+        """`duckdb`, or the type with which another kind of catalog was attached."""
+        return self.databases[fold(self.database)][0]
+
+    @property
     def path(self) -> str | None:
         return self.databases[fold(self.database)][1]
 
@@ -106,7 +147,8 @@ class DuckDBSession(Session):
 
     def begin_reading(self) -> None:
         # The planner tries expressions out, and one that does not bind must not end the transaction.
-        self.execute("SET SESSION default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'")
+        policy = "SET SESSION default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"
+        self._errors_abort = not self._set_if_allowed(policy)
         self.execute("BEGIN")
 
     def begin(self) -> float:

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 _PINNED = (
     *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order"),
     *("integer_division", "ieee_floating_point_ops", "scalar_subquery_error_on_multiple_rows"),
+    *("dialect_compatibility_mode", "preserve_identifier_case", "order_by_non_integer_literal", "show_behavior"),
+    *("disable_timestamptz_casts", "pivot_limit", "max_expression_depth", "json_geometry_format", "ignore_unknown_crs"),
+    *("binary_as_string", "enable_geoparquet_conversion", "parquet_can_have_nan", "file_search_path"),
 )
+"""Those that decide whether a query binds, or what it returns. tests/core/test_settings.py classifies all others."""
+LOCKED = "the configuration has been locked"
 _PINNED_BY_SPELLING = {fold(name): name for name in _PINNED} | {"null_order": "default_null_order"}
 
 
@@ -64,21 +69,38 @@ def _split_path(path: str) -> list[str]:
 def apply_pinned(session: DuckDBSession, settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> None:
     """They are set on the session's own cursor, so none leaks. `earlier` are those of the table before."""
     values = settings.get("session", {})
-    statements = [f"RESET SESSION {name}" for name in earlier.get("session", {}) if name not in values]
+    statements = [f"RESET SESSION {name}" for name in session.changed_settings.difference(values)]
     statements += [f"RESET VARIABLE {quote(name)}" for name, _, _ in earlier.get("variables", ())]
-    statements += [f"SET SESSION {name} = {literal(value)}" for name, value in values.items()]
+    differing = _differing(session, values)
+    session.changed_settings = session.changed_settings.intersection(values).union(differing)
+    statements += [f"SET SESSION {name} = {literal(value)}" for name, value in differing.items()]
     for name, value, type_ in settings.get("variables", ()):
         statements.append(
             f"SET VARIABLE {quote(name)} = CAST({'NULL' if value is None else literal(value)} AS {type_})"
         )
-    if statements:
-        session.execute(";\n".join(statements))
+    try:
+        if statements:
+            session.execute(";\n".join(statements))
+    except EngineError as error:
+        if LOCKED not in str(error):
+            raise
+        raise ConfigError(
+            f"a setting that it pins has another value here ({error}). List it in allowed_configs."
+        ) from None
     path = [(database or session.database, schema) for database, schema in settings.get("search_path", [("", "main")])]
     session.search_path = path
     for usable in (path, [place for place in path if place[1] == "main"]):
         with suppress(EngineError):  # A schema of the path may have been dropped since.
             session.execute(f"SET search_path = {literal(','.join(f'{quote(d)}.{quote(s)}' for d, s in usable))}")
             return
+
+
+def _differing(session: DuckDBSession, values: Mapping[str, str]) -> dict[str, str]:
+    """Asking takes less time than setting, and works where the configuration is locked."""
+    current = (
+        session.fetch(f"SELECT {listed(f'current_setting({literal(name)})' for name in values)}")[0] if values else ()
+    )
+    return {name: value for (name, value), now in zip(values.items(), current, strict=True) if str(now) != value}
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.table_store import TableStore
 from dynamic_tables.errors import ConfigError, DynamicTableError
 from dynamic_tables.names import TableName, literal, quote, quoted_list
+from dynamic_tables.rules.script import Script
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -172,9 +173,7 @@ class DuckDBTableStore(TableStore):
             raise DynamicTableError(f"its unique index on {keys} would hold {key} twice. Fix the data, or the index.")
 
     def _copy_of(self, table: str) -> str:
-        name, statement = self.session.scratch(f"copy_{next(self.session.step_numbers)}", f"SELECT * FROM {table}")
-        self.session.execute(statement)
-        return f"SELECT * FROM {name}"
+        return f"SELECT * FROM {Script(self.session).gather('copy', f'SELECT * FROM {table}')}"
 
     def _compact_state(self) -> None:
         """Deleted rows keep their space, and slow scans, until a table is written afresh."""

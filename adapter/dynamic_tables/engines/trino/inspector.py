@@ -100,6 +100,9 @@ class TrinoInspector:
     def has_default_collation(self) -> bool:
         return False
 
+    def allows_many_scalar_rows(self) -> bool:
+        return False
+
     def failure(self, message: str) -> Expr:
         return Call("fail", (Literal(message, is_string=True),))
 

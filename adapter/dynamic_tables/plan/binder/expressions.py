@@ -96,7 +96,7 @@ class ExpressionBinder:
             return marks.Windowed(bound)
         match kind:
             case FunctionKind.AGGREGATE:
-                return marks.Aggregated(bound)
+                return self._aggregated(bound)
             case FunctionKind.UNNEST:
                 return marks.Unnested(bound)
             case FunctionKind.CLOCK if not bound.uses:
@@ -106,6 +106,18 @@ class ExpressionBinder:
             case FunctionKind.VOLATILE:
                 return marks.Volatile(bound, self._binder.builder.serial())
         return bound
+
+    def _aggregated(self, call: Call) -> Expr:
+        """One that reads only the columns of an enclosing query belongs to that query."""
+        total = marks.Aggregated(call)
+        owner = self._scope.owner_of(total.uses) if self._scope.parent else None
+        if owner is None or owner is self._scope:
+            return total
+        if owner.lifted is None:
+            raise Unsupported("an aggregate in a subquery belongs to the FROM clause around it")
+        if total not in owner.lifted:
+            owner.lifted[total] = self._binder.builder.bindings([call])[0].column
+        return owner.lifted[total]
 
     def _labelled(self, argument: Expr) -> Expr:
         """struct_pack(x) calls its field x, which the generated name of the column must not replace."""

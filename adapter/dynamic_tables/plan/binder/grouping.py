@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dynamic_tables.errors import Unsupported
@@ -11,7 +11,7 @@ from dynamic_tables.plan.binder.row_values import attach
 from dynamic_tables.plan.binder.unnesting import unnested
 from dynamic_tables.plan.builder import Builder, aggregate, unique
 from dynamic_tables.plan.operators import Operator
-from dynamic_tables.syntax.expressions import NULL, Call, Column, Expr, Literal
+from dynamic_tables.syntax.expressions import NULL, Binding, Call, Column, Expr, Literal
 
 _ORDER_SENSITIVE = {
     *("list", "array_agg", "string_agg", "group_concat", "listagg"),
@@ -27,18 +27,20 @@ def grouped(
     sets: Sequence[Sequence[int]],
     expressions: Sequence[Expr],
     order: tuple[Expr, ...],
+    lifted: Mapping[Expr, Column],
 ) -> tuple[Operator, list[Expr]]:
-    """The aggregate, and the expressions rewritten to read its keys and results."""
+    """The aggregate, and the expressions rewritten to read its keys and results. Subqueries read those in `lifted`."""
     below = node.offered
     if len(sets) > 1 and len(set(groups)) < len(groups):
         raise Unsupported("its grouping sets name one key in two ways")
-    totals = marks.find(expressions, marks.Aggregated)
+    totals = marks.find([*expressions, *lifted], marks.Aggregated)
     if any(total.uses and total.uses.isdisjoint(below) for total in totals):
         raise Unsupported("an aggregate in a subquery belongs to the query around it")
     node, values = attach(builder, node, [*groups, *(marks.Aggregated(_ordered(t.call, order)) for t in totals)])
     node, key_values = unnested(builder, node, values[: len(groups)])
     node, keys = builder.compute(node, key_values)
     computed = builder.bindings([total.call for total in values[len(groups) :] if isinstance(total, marks.Aggregated)])
+    computed = [Binding(lifted.get(total, b.column), b.value) for total, b in zip(totals, computed, strict=True)]
     results = [binding.column for binding in computed]
     key_of = dict(zip(groups, keys, strict=True))
     replacements: dict[Expr, Expr] = {group: key for group, key in key_of.items() if not _is_constant(group)}

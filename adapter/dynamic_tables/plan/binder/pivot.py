@@ -6,7 +6,6 @@ import itertools
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dynamic_tables.names import fold
 from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.expressions import ExpressionBinder
 from dynamic_tables.plan.binder.scope import Context, Relation, Scope
@@ -84,17 +83,12 @@ def _unpivot(binder: Binder, ref: q.UnpivotRef, source: Joined, expressions: Exp
     def column(part: Expr) -> Expr:
         return expressions.bind(q.Name((part.text,)) if isinstance(part, Literal) and part.is_string else part)
 
-    def label(written: Expr, value: Expr) -> str:
-        spelled = [name.parts[-1] for name in marks.find([written], q.Name)]
-        own = next(names[part] for part in value.walk() if part in names)
-        return next((name for name in spelled if fold(name) == fold(own)), own)
+    def label(value: Expr) -> str:
+        return next(names[part] for part in value.walk() if part in names)
 
     entries = [replace(item, alias=entry.alias) for entry in ref.entries for item in stars.expand(q.Item(entry.value))]
     rows = [[column(part) for part in _parts(entry.value)] for entry in entries]
-    labels = [
-        entry.alias or "_".join(label(entry.value, value) for value in row)
-        for entry, row in zip(entries, rows, strict=True)
-    ]
+    labels = [entry.alias or "_".join(label(value) for value in row) for entry, row in zip(entries, rows, strict=True)]
     lists: list[list[Expr]] = [
         [Literal(name, is_string=True) for name in labels],
         *map(list, zip(*rows, strict=True)),

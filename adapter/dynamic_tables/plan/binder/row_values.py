@@ -135,10 +135,11 @@ def _subquery(builder: Builder, node: Operator, nested: marks.Nested) -> tuple[O
 
 def _comparisons(nested: marks.Nested) -> list[Expr]:
     operand, values = nested.operand or TRUE, nested.relation.columns
+    is_row = isinstance(operand, Call) and operand.name == "row" and len(operand.args) == len(values)
+    if isinstance(operand, Call) and is_row and nested.comparison == "=":
+        return [Op("=", pair) for pair in zip(operand.args, values, strict=True)]
     if len(values) == 1:
         return [Op(nested.comparison, (operand, values[0]))]
-    if isinstance(operand, Call) and operand.name == "row" and nested.comparison == "=":
-        return [Op("=", pair) for pair in zip(operand.args, values, strict=True)]
     raise Unsupported("a row is compared with a subquery by something other than =")
 
 
@@ -164,5 +165,7 @@ def _scalar(builder: Builder, node: Operator, relation: Relation) -> tuple[Opera
         return narrow(lateral_join(builder, "left", node, rows), (*node.columns, *rows.columns)), renamed[value]
     count, only = builder.bindings([_COUNT, Call("min", (value,))])
     node = lateral_join(builder, "inner", node, aggregate(rows, (), [count, only]))
+    if builder.inspector.allows_many_scalar_rows():
+        return node, only.column
     failure = builder.inspector.failure(_TOO_MANY_ROWS)
     return node, form("CASE WHEN {} > 1 THEN {} ELSE {} END", count.column, failure, only.column)

@@ -10,7 +10,7 @@ from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import TableName, fold
 from dynamic_tables.plan.builder import Builder
 from dynamic_tables.plan.operators import Columns, Operator
-from dynamic_tables.syntax.expressions import Call, Expr, Labelled, in_order, used_by
+from dynamic_tables.syntax.expressions import Call, Column, Expr, Labelled, in_order, used_by
 from dynamic_tables.syntax.queries import Parts, field_of
 
 
@@ -78,6 +78,14 @@ class Scope:
     parent: Scope | None = None
     aliases: Mapping[str, Expr] = field(default_factory=dict)
     """Select-list aliases, by folded name. A column of the same name goes first."""
+    lifted: dict[Expr, Column] | None = None
+    """In a SELECT: its aggregates that stand within subqueries, and the column by which those read each."""
+
+    def owner_of(self, columns: frozenset[Column]) -> Scope | None:
+        """The nearest scope that has one of the columns."""
+        if not columns.isdisjoint(used_by(entry.value for entry in self.fields)):
+            return self
+        return self.parent.owner_of(columns) if self.parent else None
 
     @cached_property
     def _by_name(self) -> dict[str, list[Field]]:

@@ -22,7 +22,7 @@ from dynamic_tables.plan.builder import aggregate, narrow
 from dynamic_tables.plan.joins import factored
 from dynamic_tables.plan.operators import Operator
 from dynamic_tables.syntax import queries as q
-from dynamic_tables.syntax.expressions import TRUE, Call, Expr, Form, Labelled, Literal, Row, Sort, all_of
+from dynamic_tables.syntax.expressions import TRUE, Call, Column, Expr, Form, Labelled, Literal, Row, Sort, all_of
 
 if TYPE_CHECKING:
     from dynamic_tables.plan.binder.query import Binder
@@ -46,7 +46,8 @@ class SelectBinder:
         self._binder, self._builder = binder, binder.builder
         self._query, self._select, self._source, self._context = query, select, source, context
         self._aliases: dict[str, Expr] = {}
-        self._scope = Scope(source.fields, context.outer, self._aliases)
+        self._lifted: dict[Expr, Column] = {}
+        self._scope = Scope(source.fields, context.outer, self._aliases, self._lifted)
         self._stars = Stars(self._builder, self._scope)
         self._bind = ExpressionBinder(binder, self._scope, context).bind
         self._below = frozenset().union(*(part.offered for part in source.parts))
@@ -71,8 +72,8 @@ class SelectBinder:
             order=tuple(Sort(value, s.direction) for s in self._query.order for value in self._output(s.value)),
         )
         order = self._source.order
-        if sets or select.having or marks.find([self._clauses], marks.Aggregated):
-            self._apply(lambda node, values: grouped(builder, node, self._groups, sets, values, order))
+        if sets or select.having or self._lifted or marks.find([self._clauses], marks.Aggregated):
+            self._apply(lambda node, values: grouped(builder, node, self._groups, sets, values, order, self._lifted))
             self._keep("having")
             order = ()
         self._apply(lambda node, values: attach(builder, node, values))
@@ -113,6 +114,7 @@ class SelectBinder:
             for item in self._items
             if (item.uses & self._below or marks.find([item], marks.Volatile))
             and not marks.find([item], marks.Aggregated)
+            and item.uses.isdisjoint(self._lifted.values())
             and not marks.find([item], marks.Windowed)
         ]
         return [range(len(self._groups))] if self._groups else []

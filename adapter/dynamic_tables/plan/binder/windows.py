@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dynamic_tables.plan.binder import marks
-from dynamic_tables.plan.builder import Builder, window
+from dynamic_tables.plan.builder import Builder, unique, window
 from dynamic_tables.plan.operators import Columns, Operator
 from dynamic_tables.syntax.expressions import Call, Expr, Over
 
@@ -31,6 +31,7 @@ def windowed(
     for part in marks.find(expressions, marks.Windowed):
         over = part.call.over or Over()
         node, keys = builder.compute(node, [key for key in over.partition if key.uses])
+        keys = unique(keys)
         call = _in_input_order(replace(part.call, over=replace(over, partition=keys)), order)
         for place, (shared, calls) in enumerate(layers):
             if shared == keys or (shared and set(shared) <= set(keys)) or (keys and set(keys) <= set(shared)):

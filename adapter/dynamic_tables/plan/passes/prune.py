@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dynamic_tables.plan import operators as op
+from dynamic_tables.plan.builder import narrow
 from dynamic_tables.plan.operators import Operator, inputs_first, is_single_row, rewrite
 from dynamic_tables.syntax.expressions import Column, Row, used_by
 
@@ -27,9 +28,20 @@ def prune(root: Operator, outputs: Iterable[Column]) -> Operator:
 
     def rebuilt(node: Operator, original: Operator) -> Operator:
         kept = pruned[original]
-        return node.input if _does_nothing(kept) else replace(kept, inputs=node.inputs)
+        if _does_nothing(kept):
+            return node.input
+        inputs = node.inputs
+        if isinstance(node, op.Join) and (shared := node.left.offered & node.right.offered):
+            # Both sides read one operator, and what renamed its columns is gone: each hides those that are not its own.
+            owned = (needed[side] for side in original.inputs)
+            inputs = tuple(_without(side, shared - own) for side, own in zip(inputs, owned, strict=True))
+        return replace(kept, inputs=inputs)
 
     return rewrite(root, rebuilt)
+
+
+def _without(node: Operator, hidden: frozenset[Column]) -> Operator:
+    return narrow(node, (column for column in node.columns if column not in hidden)) if hidden else node
 
 
 def _keeping(node: Operator, needed: set[Column]) -> Operator:

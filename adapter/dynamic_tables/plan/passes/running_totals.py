@@ -76,6 +76,8 @@ def _simplified(binding: Binding) -> Call | None:
         value = cast(value, "INTEGER")
     if name not in ("count", "sum", "avg", "min", "max") or (call.distinct and name != call.name):
         return None
+    if call.order and name in ("sum", "avg") and types.is_float(binding.column.type):
+        return None  # The order fixes the rounding, which a running total would not repeat.
     if call.filter:
         value = form("CASE WHEN {} THEN {} END", call.filter, value or Literal("1"))
     return Call(name, (value,) if value else (), distinct=call.distinct and name not in ("min", "max"))

@@ -34,6 +34,8 @@ function notice(table) {
     table.last_error,
     table.state === "suspended" && `It is suspended until: dbt-dynamic resume ${table.table}`,
     table.waiting_for && `It waits for ${table.waiting_for}.`,
+    ...table.needs_dbt.map(({ name, reason }) => `Only a dbt run updates ${name}: ${reason}.`),
+    table.kept_rows && `Frozen rows that an earlier definition made: ${count(table.kept_rows)}.`,
     table.orphan && `It is an orphan: ${table.orphan}. To drop it: dbt-dynamic drop --orphans`,
     table.late_rows && `${count(table.late_rows)} changes to frozen rows wait for a backfill.`,
   ]

@@ -1,5 +1,6 @@
 export const CONDITIONS = {
   fresh: "on time",
+  needs_dbt: "needs dbt",
   late: "late",
   failing: "failing",
   waiting: "waiting",

@@ -75,3 +75,14 @@ select id from t where exists (from u where u.k = t.k and not exists (from u p w
 select id, (select count(*) from u where u.k = t.k and y > (select count(*) from v where v.k = u.k and z < t.x)) from t
 -- full
 select k, (select sum(t.x)) from t group by k
+select k, exists (select 1 from u where u.y < max(t.x)) from t group by k
+select k, (select count(*) from u where u.k = t.k and u.y <= sum(t.x)) from t group by k
+select (select min(t.x)), (select max(t.x) + count(*) from v) from t
+select k, (select sum(t.x)) as total from t group by k having (select count(t.x) from v limit 1) > 1 order by (select min(t.id))
+select k, (select max(z) from v group by k having max(z) >= min(t.x) order by 1 limit 1) from t group by k
+select k, (select count(*) from u join v on u.k = v.k and v.z < max(t.x)) from t group by k
+select k, (select (select count(*) from v where z < max(t.x)) + count(*) from u) from t group by k
+select count(*) from (select k from t group by k) a cross join (select k from t group by k) b
+with m as (select k, max(x) as x from t group by k) select b.x from m a, m b, m c
+select id, row(k) not in (select k from v) from t
+select id, sum(x) over (partition by k, k), sum(x) over (partition by k, g) from t

@@ -43,6 +43,8 @@ def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, co
         return FILES if file_reader(session.inspector, source.sql) else SNAPSHOT
     if tracking.config.is_mirrored:
         return MIRROR
+    if tracking.config.loaded_by:
+        return SNAPSHOT
     is_foreign = session.databases[source.table.key[0]][0] != "duckdb"
     if is_foreign or session.inspector.is_tiered(source.table) or session.inspector.changes_unwritten(source.table):
         return SNAPSHOT

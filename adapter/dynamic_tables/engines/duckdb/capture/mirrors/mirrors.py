@@ -10,6 +10,7 @@ from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.mirrors.lake import LakeSource
+from dynamic_tables.engines.duckdb.capture.mirrors.plugin import PluginSource
 from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
 from dynamic_tables.engines.feed import Change
 from dynamic_tables.errors import ConfigError
@@ -34,7 +35,7 @@ class Mirrors:
         if not tracking.config.is_mirrored:
             self._session.drop_internal(state_prefix(tracking))
             return
-        source = _KINDS[tracking.config.format](self._session, table, tracking)
+        source = self._source(table, tracking)
         source.check_config()
         if table in self._catalog.tables:
             raise ConfigError(f"{table} is a dynamic table, and cannot also be a lake source. Choose another name.")
@@ -46,7 +47,7 @@ class Mirrors:
         """A query that has no plan yet may need a new column of any lake table that it names."""
         tables = set(consumer.inputs)
         for tracking in list(self._catalog.sources.values()):
-            if tracking.config.is_mirrored:
+            if _is_loaded(tracking):
                 table = TableName(self._session.database, *split_name(tracking.label))
                 is_named = not consumer.plan and re.search(
                     rf"\b{re.escape(table.name)}\b", consumer.definition.sql, re.I
@@ -56,9 +57,9 @@ class Mirrors:
 
     def compare(self, table: TableName, columns: list[str]) -> str | None:
         tracking = self._catalog.sources.get(table.identifier(self._session.database))
-        if not tracking or not tracking.config.is_mirrored:
+        if not tracking or not _is_loaded(tracking):
             return None
-        return _KINDS[tracking.config.format](self._session, table, tracking).compare(columns)
+        return self._source(table, tracking).compare(columns)
 
     def sync(self, table: TableName) -> None:
         if table in self._synced:
@@ -68,6 +69,14 @@ class Mirrors:
                 f"the lake source {table} is in another database. Declare it in {self._session.database}."
             )
         tracking = self._catalog.tracking(Source(table))
-        change = _KINDS[tracking.config.format](self._session, table, tracking).sync(reload=table in self.to_reload)
+        change = self._source(table, tracking).sync(reload=table in self.to_reload)
         self._synced.add(table)
         self._report(tracking, change)
+
+    def _source(self, table: TableName, tracking: Tracking) -> MirroredSource:
+        kind = PluginSource if tracking.config.loaded_by else _KINDS[tracking.config.format]
+        return kind(self._session, table, tracking)
+
+
+def _is_loaded(tracking: Tracking) -> bool:
+    return tracking.config.is_mirrored or bool(tracking.config.loaded_by)

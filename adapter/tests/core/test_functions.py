@@ -1,0 +1,55 @@
+"""A table never holds the results of two versions of one function."""
+
+import duckdb
+import pytest
+
+from dynamic_tables import DynamicTables
+from dynamic_tables.engines.duckdb.session import DuckDBSession
+from support import actions, assert_equals_query
+
+SETUP = "create table t (k int); insert into t values (1); create macro wrapped(x) as scaled(x) + 1"
+
+
+def register(db, factor):
+    db.create_function("scaled", lambda k: k * factor, ["INTEGER"], "INTEGER")
+
+
+@pytest.mark.parametrize("call", ["scaled(k)", "wrapped(k)", "list_transform([k], lambda x: scaled(x))"])
+def test_a_python_function_counts_as_the_same_only_while_it_stays_registered(tmp_path, call):
+    sql = f"select {call} as v from t"
+
+    def refresh(db):
+        db.execute("insert into t select max(k) + 1 from t")
+        (result,) = DynamicTables(db).refresh()
+        assert_equals_query(db, "result", sql)
+        return result.action
+
+    with duckdb.connect(tmp_path / "w.duckdb") as db:
+        register(db, 10)
+        db.execute(SETUP)
+        DynamicTables(db).create("result", sql, refresh_mode="incremental")
+        assert refresh(db) == "incremental"
+        db.remove_function("scaled")
+        register(db, 20)
+        assert [refresh(db), refresh(db)] == ["full", "incremental"]
+    with duckdb.connect(tmp_path / "w.duckdb") as db:
+        register(db, 30)
+        assert [refresh(db), refresh(db)] == ["full", "incremental"]
+
+
+def test_a_new_version_of_an_extension_rebuilds(db, tables, monkeypatch):
+    """No extension can be installed here, so DuckDB's own JSON extension plays one that is not built in."""
+    fetch, version = DuckDBSession.fetch, "1"
+
+    def with_json_loaded(session, sql, *parameters):
+        is_version = sql.startswith("SELECT extension_version")
+        return [(version,)] if is_version else fetch(session, sql.replace("'icu', 'json'", "'icu'"), *parameters)
+
+    monkeypatch.setattr(DuckDBSession, "fetch", with_json_loaded)
+    db.execute("create table t as select 1 as k")
+    tables.create("uses_it", "select json_valid(k::text) as v from t")
+    tables.create("plain", "select abs(k) as v from t")
+    db.execute("insert into t values (2)")
+    assert set(actions(tables.refresh()).values()) == {"incremental"}
+    version = "2"
+    assert actions(tables.refresh()) == {"uses_it": "full", "plain": "no_change"}
