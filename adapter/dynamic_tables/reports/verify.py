@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
+from dynamic_tables.errors import EngineError
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.access import reading_table
+from dynamic_tables.plan.planner import plan_query
+from dynamic_tables.refresh.access import read_graph, reading_table
 from dynamic_tables.refresh.comparison import compare
 from dynamic_tables.refresh.frozen import Frozen, is_not_true
+from dynamic_tables.reports.ties import is_valid_choice
 from dynamic_tables.results import Verification
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import listed
@@ -18,11 +22,12 @@ from dynamic_tables.syntax.statements import bracketed
 
 
 def verify(engine: Engine, name: TableName) -> Verification:
+    needs_dbt = read_graph(engine).needs_dbt().get(name, ())
     with reading_table(engine, name) as (session, catalog, record):
+        stale = session.feed(catalog).stale_copies(record)
         found = _verify(session, record)
-        if stale := session.feed(catalog).stale_copies(record):
-            return replace(found, ok=False, detail="; ".join(filter(None, [found.detail, *stale])))
-        return found
+    caveats = [f"as of the last dbt run of {listed(each.name for each in needs_dbt)}"] * bool(needs_dbt)
+    return replace(found, ok=found.ok and not stale, detail="; ".join(filter(None, [found.detail, *stale, *caveats])))
 
 
 def _verify(session: Session, record: Record) -> Verification:
@@ -39,15 +44,27 @@ def _verify(session: Session, record: Record) -> Verification:
     fresh = script.gather("expected", select(["*"], query))
     frozen = Frozen(session, record.definition.config, stored)
 
-    def differences(region: object) -> tuple[int, int]:
-        return compare(script, fresh, record.name.sql, stored, region).counts()
-
     is_frozen = frozen.on_table(frozen.condition)
-    missing, extra = differences(is_not_true(is_frozen) if frozen else "")
-    late = sum(differences(is_frozen)) if frozen else 0
+    active = is_not_true(is_frozen) if frozen else ""
+
+    def differences(rows: str, region: object) -> tuple[int, int]:
+        return compare(script, rows, record.name.sql, stored, region).counts()
+
+    missing, extra = differences(fresh, active)
+    late = sum(differences(fresh, is_frozen)) if frozen else 0
     details = [f"{missing:,} rows are missing and {extra:,} should not be there"] * bool(missing or extra)
+    if details and _is_valid_choice(session, record, lambda rows: not any(differences(rows, active))):
+        details = [f"its query has ties: it chose differently in {max(missing, extra):,} rows, and validly"]
+        missing = extra = 0
     details += [f"{late:,} frozen rows differ from the query, until a backfill"] * bool(late)
     return Verification(table, not missing and not extra, missing, extra, late, "; ".join(details))
+
+
+def _is_valid_choice(session: Session, record: Record, is_table: Callable[[str], bool]) -> bool:
+    try:
+        return is_valid_choice(session, record, plan_query(session.inspector, record.definition.sql), is_table)
+    except EngineError:
+        return False
 
 
 def _listed(columns: list[tuple[str, str]]) -> str:
