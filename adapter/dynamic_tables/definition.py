@@ -27,6 +27,8 @@ class Origin:
     refs: tuple[str, ...] = ()
     project_dir: str = ""
     needs_dbt: tuple[DbtInput, ...] = ()
+    target_schema: str = ""
+    """That of the target which deployed it, whatever the model's own."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 {% macro freezes_rows(definition) %}
   {% set given, keys = definition.get('config') or {}, dynamic_tables.config_keys() %}
   {% for key in ('immutable_where', 'partition_active_time') %}
-    {% for spelling in [key] + keys[key] if spelling in given or spelling in given.get('meta', {}) %}
+    {% for spelling in [key] + keys[key] if spelling in given or spelling in (given.get('meta') or {}) %}
       {{ return(true) }}
     {% endfor %}
   {% endfor %}
@@ -20,11 +20,27 @@
   {% set is_same = registered.get('revision') == wanted.revision and not should_full_refresh() %}
   {% if not is_same and not dynamic_tables.builds_only_some_rows() %}
     {% set build = invocation_id if should_full_refresh() else registered.get('build', invocation_id) %}
-    {% do dynamic_tables.register(this, dict(wanted, build=build, built=true), registered) %}
+    {% set other_keys = (model.config | list) + ((model.config.get('meta') or {}) | list) %}
+    {% set checks = {'other_keys': other_keys, 'protects_rows': config.get('full_refresh') is false} %}
+    {% do dynamic_tables.register(this, dict(wanted, build=build, built=true, **checks), registered) %}
     {% do log(model.name ~ ": it has frozen rows, so the runner's next refresh applies this change.", info=true) %}
   {% endif %}
   {% set outcome = 'unchanged' if is_same or dynamic_tables.builds_only_some_rows() else 'reconfigured' %}
   {% do store_raw_result('main', message=outcome, code=outcome, rows_affected=0) %}
+{% endmacro %}
+
+
+{#- Before another materialization replaces a registered table. -#}
+{% macro check_replacement(node, registered) %}
+  {% if dynamic_tables.freezes_rows(registered) %}
+    {% if dynamic_tables.freezes_rows({'config': node.config}) %}
+      {% do exceptions.raise_compiler_error(
+        node.name ~ ": this would replace a dynamic table whose frozen rows may exist nowhere else. "
+        ~ "To give them up, remove partition_active_time and immutable_where from the model, or drop the table."
+      ) %}
+    {% endif %}
+    {% do log(node.name ~ " is no longer a dynamic table. Building it afresh removes the frozen rows that its query does not give.", info=true) %}
+  {% endif %}
 {% endmacro %}
 
 

@@ -79,6 +79,7 @@
         {% set relation = api.Relation.create(database, node.schema, node.alias) %}
         {% set earlier = registered.get(dynamic_tables.key_of(relation)) %}
         {% if earlier and not earlier.get('released') %}
+          {% do dynamic_tables.check_replacement(node, earlier) %}
           {% do dynamic_tables.register(relation, {'released': true}, earlier) %}
           {% do dynamic_tables.wait_for_runner(relation) %}
         {% endif %}

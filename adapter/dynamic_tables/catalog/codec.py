@@ -32,6 +32,7 @@ _ORIGIN = Shape(
     refs=Key("refs", TUPLE),
     project_dir="project_dir",
     needs_dbt=Key("needs_dbt", list_of(DBT_INPUT, tuple), absent=[]),
+    target_schema=Key("target_schema", absent=""),
 )
 DEFINITION = Shape(
     Definition,
@@ -70,6 +71,9 @@ _STORAGE = Shape(
     layout=Key("layout", absent=None),
     user_types=Key("types", LIST, absent=[]),
     registration=Key("registration", absent=None),
+    config_fault=Key("config_fault", absent=None),
+    protects_rows=Key("protects_rows", absent=False),
+    condition_macros=Key("condition_macros", LIST, absent=[]),
     database_name=Key("database", absent=""),
     built_by=Key("built_by", DEFINITION, absent=None),
     kept_rows=Key("kept_rows", absent=0),

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
@@ -22,8 +21,10 @@ class Graph:
         state_bytes: Mapping[TableName, int] | None = None,
     ) -> None:
         by_name = {record.name: record for record in sorted(records, key=lambda record: record.name.key)}
-        self.parents = {name: [each for each in record.inputs if each in by_name] for name, record in by_name.items()}
-        self.records = {name: by_name[name] for name in _parents_first(self.parents)}
+        self.parents = {name: [each for each in record.upstream if each in by_name] for name, record in by_name.items()}
+        self.records = {
+            name: by_name[name] for name in _parents_first({name: record.inputs for name, record in by_name.items()})
+        }
         """Parents first."""
         self.children = reversed_edges(self.parents)
         self.sources = sources or {}
@@ -86,12 +87,17 @@ def reversed_edges(edges: Edges) -> dict[TableName, list[TableName]]:
     return starts
 
 
-def _parents_first(parents: Edges) -> list[TableName]:
-    """An edited view can close a cycle. A refresh reports that, and all else must go on working."""
-    edges = {name: list(above) for name, above in parents.items()}
-    while True:
-        try:
-            return list(TopologicalSorter(edges).static_order())
-        except CycleError as error:
-            parent, child, *_ = error.args[1]
-            edges[child].remove(parent)
+def _parents_first(inputs: Edges) -> list[TableName]:
+    """Depth first, so that a table stands near its parents. A cycle, which an edited view can close, is passed over."""
+    ordered: list[TableName] = []
+    seen: set[TableName] = set()
+    path: list[tuple[TableName | None, Iterator[TableName]]] = [(None, iter(inputs))]
+    while path:
+        name, above = path[-1]
+        if parent := next((each for each in above if each in inputs and each not in seen), None):
+            seen.add(parent)
+            path.append((parent, iter(inputs[parent])))
+        else:
+            path.pop()
+            ordered += [name] if name else []
+    return ordered

@@ -83,6 +83,12 @@ class Storage:
     """The definitions of those that its query names."""
     registration: list[str | None] | None = None
     """The build and the revision with which the dbt package registered it."""
+    config_fault: str | None = None
+    """Why that registration cannot be used, where going on without it might lose frozen rows."""
+    protects_rows: bool = False
+    """That registration takes over a table with `full_refresh: false`."""
+    condition_macros: list[str] = field(default_factory=list)
+    """Fingerprints of those that immutable_where calls."""
     database_name: str = ""
     """By which its SQL knows the database."""
     built_by: Definition | None = None

@@ -28,10 +28,23 @@ class Entry:
     @cached_property
     def inputs(self) -> list[TableName]:
         """The tables that it reads or refers to, dynamic or not."""
+        return list(dict.fromkeys([*self._read, *self._refs]))
+
+    @cached_property
+    def borrowed(self) -> set[TableName]:
+        """After `dbt clone` or `--defer`, a ref leads to its namesake in another environment, which is only read."""
+        replaced = {ref.key[2] for ref in self._refs if ref not in self._read}
+        return {table for table in self._read if table not in self._refs and table.key[2] in replaced}
+
+    @cached_property
+    def _read(self) -> list[TableName]:
         plan = self.plan or (self.plan_json and load_plan(self.plan_json, self.name.database, OLDEST_READABLE))
-        read = [source.table for source in plan.sources if source.table] if plan else []
+        return [source.table for source in plan.sources if source.table] if plan else []
+
+    @cached_property
+    def _refs(self) -> list[TableName]:
         refs = map(split_name, self.definition.origin.refs if self.definition.origin else ())
-        return list(dict.fromkeys([*read, *(TableName(*parts) for parts in refs if len(parts) == 3)]))
+        return [TableName(*parts) for parts in refs if len(parts) == 3]
 
     @cached_property
     def definition_json(self) -> str:
@@ -65,6 +78,11 @@ class Record:
     @property
     def inputs(self) -> list[TableName]:
         return self.entry.inputs
+
+    @property
+    def upstream(self) -> list[TableName]:
+        """The inputs that its refresh brings up to date first, if they are dynamic."""
+        return [name for name in self.entry.inputs if name not in self.entry.borrowed]
 
     @property
     def state(self) -> str:

@@ -73,7 +73,7 @@ class Context:
             return look(tables)
 
     def select(self, tables: Sequence[TableStatus]) -> list[TableName]:
-        schema = self.target.credentials.schema if self.target else "main"
+        schema = self.target.credentials.schema if self.target else None
         return Selection(tables, schema).pick(self.selectors, self.options.exclude)
 
     def selected(self, tables: DynamicTables) -> list[TableName]:

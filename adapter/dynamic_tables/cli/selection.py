@@ -17,11 +17,11 @@ _OUTSIDE_QUOTES = r'(?:"[^"]*"|[^{}])+'
 
 
 class Selection:
-    def __init__(self, tables: Sequence[TableStatus], default_schema: str = "main") -> None:
+    def __init__(self, tables: Sequence[TableStatus], target_schema: str | None = None) -> None:
         self._tables = {table.name: table for table in tables}
         self._inputs = {table.name: table.inputs for table in tables}
         self._readers = reversed_edges(self._inputs)
-        self._default_schema = fold(default_schema)
+        self._target_schema = target_schema and fold(target_schema)
 
     def pick(self, selectors: Sequence[str], excluded: Sequence[str] = ()) -> list[TableName]:
         """Parents first. No selectors means all. Spaces join selections, and commas intersect them."""
@@ -55,9 +55,14 @@ class Selection:
             return {t.name for t in tables if any(fnmatchcase(fold(word), fold(body)) for word in _spellings(t))}
         found = {table.name for table in tables if table.model == body} or _called(body, self._tables)
         if len(found) > 1:
-            found = {name for name in found if name.key[1] == self._default_schema} or found
+            found = {name for name in found if name.key[1] == (self._target_schema or "main")} or found
         if len(found) > 1:
             raise ConfigError(f"{body} could be {' or '.join(sorted(name.sql for name in found))}. Name one in full.")
+        for table in (self._tables[name] for name in found if self._target_schema and len(split_name(body)) == 1):
+            if fold(table.target_schema) not in ("", self._target_schema):
+                raise ConfigError(
+                    f"{body} is a dynamic table only under another target. To mean that, write {table.name}."
+                )
         return found
 
     def _inputs_called(self, body: str) -> set[TableName]:

@@ -17,6 +17,7 @@ from dynamic_tables.errors import naming
 from dynamic_tables.names import TableName
 from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.refresh.adoption import adopt_registered_models
+from dynamic_tables.refresh.past import as_pinned
 from dynamic_tables.refresh.renames import follow_rename
 
 _log = logging.getLogger("dynamic_tables")
@@ -58,8 +59,7 @@ def reading_table(engine: Engine, name: TableName) -> Iterator[tuple[Session, Ca
     """Under the settings that the table pins, and without those that only its refreshes ask for."""
     with reading(engine, name.database) as (session, catalog):
         record = catalog.get(name)
-        pinned = record.definition.without_refresh_settings(session.pinned(record.definition))
-        with session.using(pinned), naming(name):
+        with as_pinned(session, record.definition), naming(name):
             yield session, catalog, record
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.codec import DBT_INPUT
-from dynamic_tables.config import Config, parse_config, refuse_keys
+from dynamic_tables.config import FREEZING_SPELLINGS, Config, near_miss, parse_config, refuse_keys
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.registrations import Registration, latest, stamp
 from dynamic_tables.engines.session import Session
@@ -38,14 +38,29 @@ def _adopt(session: Session, catalog: Catalog, name: TableName, model: Registrat
     definition, fault = Definition(model["sql"], Config(), model["settings"], origin), None
     try:
         config = parse_config(model["name"], model["config"])
+        _refuse_misspelt_freezing_keys(model)
         refuse_keys(model["name"], config, refused)
         definition = replace(definition, sql=single_query(model["name"], model["sql"]), config=config)
     except ConfigError as error:  # Jinja checks less than we do, and one model must not stop the others.
         fault = str(error)
+    earlier = catalog.tables.get(name)
+    # dbt leaves a table to us, and lists its other keys, only if it may hold frozen rows.
+    is_blocked = fault is not None and "other_keys" in model
+    if earlier and is_blocked:
+        definition = earlier.definition
     definition = moved(session, definition, model.get("database", session.database))
     progress = register(session, catalog, name, definition, may_replace=True).progress
     if (progress.storage.registration or [None])[0] != model["build"]:
         progress.pending = progress.pending or "dbt built the table again"
     progress.storage.registration = stamp(model)
+    progress.storage.config_fault = fault if is_blocked else None
+    progress.storage.protects_rows = model.get("protects_rows", False) and not progress.filled
     if fault:
         progress.suspended, progress.failures, progress.last_error = True, 1, fault
+
+
+def _refuse_misspelt_freezing_keys(model: Registration) -> None:
+    """Otherwise the key would count as taken off."""
+    for key in model.get("other_keys", ()):
+        if (guess := near_miss(key)) in FREEZING_SPELLINGS:
+            raise ConfigError(f"{model['name']}: {key} is not a config key. Did you mean {guess}?")

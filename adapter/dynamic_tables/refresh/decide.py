@@ -33,6 +33,11 @@ class Facts:
     has_same_columns: bool = True
     """Whether the plan gives the columns that the table has."""
     has_incremental_consumer: bool = False
+    freezes_rows: bool = False
+    froze_rows: bool = False
+    """Under the definition that it was built by, if that was another."""
+    is_as_built: bool = True
+    """Whether its SQL, its columns and its DDL are those that made its frozen rows."""
 
     forced: Forced | None = None
     pending: str | None = None
@@ -79,6 +84,7 @@ class Rebuild:
     """Whether the table's DDL stays as it is."""
     bulk: bool
     """Most rows changed."""
+    frozen_rows: Literal["none", "stay", "carried over"] = "none"
     chosen_by: Literal["need", "estimate", "lag budget"] = "need"
     estimated_seconds: float | None = None
 
@@ -129,4 +135,7 @@ def _rebuild(facts: Facts, reason: str, bulk: bool = False) -> Rebuild:
     elif is_comparable and not bulk:
         diff = "unless most rows changed"
     keeps_state = facts.is_maintained and not forced.as_written and not is_wasted
-    return Rebuild(reason, keeps_state, diff, is_comparable and not facts.pending, bulk)
+    rebuild = Rebuild(reason, keeps_state, diff, is_comparable and not facts.pending, bulk)
+    if facts.freezes_rows and facts.is_as_built:
+        return replace(rebuild, frozen_rows="stay")
+    return replace(rebuild, frozen_rows="carried over") if facts.freezes_rows or facts.froze_rows else rebuild

@@ -62,7 +62,7 @@ def _redefine(session: Session, record: Record, definition: Definition) -> None:
     if keys := _SHAPE_STATE.intersection(earlier.config.differences(definition.config)):
         shapes_state = any(getattr(d.config, key) for d in (earlier, definition) for key in _LIMIT_STATE)
         cause = cause or (f"{', '.join(sorted(keys))} changed" if shapes_state else None)
-    progress.pending = progress.pending or cause
+    progress.pending, progress.storage.config_fault = progress.pending or cause, None
     if cause and progress.filled and earlier.config.freezes_rows:
         progress.storage.built_by = progress.storage.built_by or earlier
     if progress.filled and definition.config.backfill_from not in (None, earlier.config.backfill_from):

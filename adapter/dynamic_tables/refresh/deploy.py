@@ -14,7 +14,7 @@ from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
 from dynamic_tables.refresh.past import backfill_source
-from dynamic_tables.refresh.request import Replacing, Request, Task
+from dynamic_tables.refresh.request import Protected, Request, Task
 from dynamic_tables.refresh.round import Round, run_atomically
 from dynamic_tables.results import RefreshResult
 
@@ -35,7 +35,7 @@ def deploy(
     `is_protected`: an ordinary table of that name must lose no row, as under dbt's `full_refresh: false`.
     """
     config = definition.config
-    may_lose: Replacing = "no rows" if is_protected else "any rows" if full else "active rows"
+    protects: Protected = "all rows" if is_protected else "no rows" if full else "frozen rows"
 
     def body(round_: Round) -> None:
         earlier = round_.catalog.tables.get(table)
@@ -46,7 +46,7 @@ def deploy(
         if always_refresh or full or becomes_incremental or _needs_work(round_, record):
             holds_history = backfill_source(record) == table and round_.session.inspector.find(table.key)
             stays_empty = config.initialize == "on_schedule" and not record.progress.filled and not holds_history
-            round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, may_lose=may_lose))
+            round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, protects=protects))
 
     return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
 

@@ -13,6 +13,7 @@ from dynamic_tables.refresh.compiled import compile_table
 from dynamic_tables.refresh.conversion import refuse_to_lose_rows
 from dynamic_tables.refresh.cost import CostModel
 from dynamic_tables.refresh.decide import Forced, Merge, NoChange, Rebuild, decide
+from dynamic_tables.refresh.missing_files import give_up_missing_files
 from dynamic_tables.refresh.observe import Observation, observe, table_facts
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
@@ -33,6 +34,10 @@ class TableRefresh:
     def __init__(self, transaction: Transaction, record: Record, plan: Plan, task: Task) -> None:
         self._transaction, self._record, self._plan, self._task = transaction, record, plan, task
         self._session, self._feed, self._progress = transaction.session, transaction.feed, record.progress
+        self._lost_files = None
+        if task.gives_up_missing_files:
+            self._lost_files, thawed = give_up_missing_files(self._session, record, plan)
+            task = replace(task, thawed=thawed)
         compiled = compile_table(self._session, self._feed, record, plan, Script(self._session))
         self._program, self._writer = compiled.program, TableWriter(self._session, record, compiled, task)
         self._costs = CostModel(record.progress.costs)
@@ -43,7 +48,7 @@ class TableRefresh:
         with phase("check"):
             if not self._progress.filled:
                 self._check_conversion()
-            elif self._task.gives_up_missing_files and self._writer.give_up_missing_files() and forced:
+            elif self._lost_files and forced:
                 forced = replace(forced, trusted=False)
             facts = table_facts(self._transaction, self._record, self._plan, forced)
         with phase("capture"):
@@ -69,10 +74,10 @@ class TableRefresh:
         return self._result("no_change", "initialize is on_schedule, so it stays empty until its first refresh")
 
     def _check_conversion(self) -> None:
-        refuse_to_lose_rows(self._session, self._record, self._writer.frozen, self._task.may_lose)
+        refuse_to_lose_rows(self._session, self._record, self._writer.frozen, self._task.protects)
 
     def _with_notes(self, result: RefreshResult) -> RefreshResult:
-        notes = self._writer.notes
+        notes = [*filter(None, [self._lost_files]), *self._writer.notes]
         self._transaction.warnings += [
             f"{self._record.name}: {note.summary}. {note.advice}".strip() for note in notes if note.is_warning
         ]
@@ -93,7 +98,7 @@ class TableRefresh:
             self._session.drop_internal(f"state_{self._record.id}_")
         query = self._writer.query(self._program.build()) if rebuild.keeps_state else self._writer.written_query
         diff = rebuild.diff if rebuild.diff != "never" and self._feed.wants_diff(self._record) else "never"
-        written = self._writer.rebuild(query, diff, rebuild.keeps_definition, rebuild.bulk and rebuild.diff == "never")
+        written = self._writer.rebuild(query, rebuild, diff)
         progress.pending, progress.filled, progress.has_state = None, True, rebuild.keeps_state
         self._feed.publish(self._record, written.change)
         progress.seconds = round(time.perf_counter() - started, 4)

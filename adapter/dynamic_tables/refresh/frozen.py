@@ -54,6 +54,15 @@ class Frozen:
         return Op("OR", tuple(tests)) if tests[1:] else tests[0] if tests else FALSE
 
     @property
+    def is_frozen(self) -> str:
+        """A condition on the table, which is never NULL."""
+        return str(is_true(self.on_table(self.condition)))
+
+    @property
+    def is_active(self) -> str:
+        return str(is_not_true(self.on_table(self.condition)))
+
+    @property
     def deciding_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.partition_keys, *self._condition_columns]))
 

@@ -16,6 +16,7 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.access import Transaction
 from dynamic_tables.refresh.cost import CostModel, Workload
 from dynamic_tables.refresh.decide import Facts, Forced, reason_to_rebuild
+from dynamic_tables.refresh.past import is_as_built
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.extents import rows_paired_with_clock
 from dynamic_tables.rules.script import Script, select
@@ -38,6 +39,7 @@ def table_facts(transaction: Transaction, record: Record, plan: Plan, forced: Fo
     """What can be told without reading a source."""
     session, progress = transaction.session, record.progress
     planned = [[name, type_] for name, type_ in plan.described]
+    freezes_rows = record.definition.config.freezes_rows
     consumers = transaction.catalog.consumers(record.id)
     return Facts(
         refresh_mode=record.definition.config.refresh_mode,
@@ -46,6 +48,9 @@ def table_facts(transaction: Transaction, record: Record, plan: Plan, forced: Fo
         has_state=progress.has_state,
         has_same_columns=planned == progress.columns and not record.definition.columns_ddl and not plan.collated,
         has_incremental_consumer=any(each.definition.config.refresh_mode == "incremental" for each in consumers),
+        freezes_rows=freezes_rows,
+        froze_rows=progress.storage.built_by is not None,
+        is_as_built=freezes_rows and is_as_built(session, record, plan),
         forced=forced,
         pending=progress.pending,
         damage=_damage(session, session.table_store(record)) if progress.filled else progress.pending,
@@ -85,7 +90,7 @@ def _damage(session: Session, store: TableStore) -> str | None:
         raise DynamicTableError(
             f"its cold file {missing[0].path} is missing{f', as are {len(missing) - 1} more' * (len(missing) > 1)}. "
             f"Put back what is missing, or give up its {counted(sum(file.rows for file in missing), 'row')} "
-            "with `refresh --full`, which keeps all others."
+            "with `dbt-dynamic refresh --full`, which keeps all others."
         )
     if not (found := session.inspector.find(name.key)):
         return "the table was missing"

@@ -67,10 +67,15 @@ def count_irreproducible(engine: Engine, name: TableName) -> int:
 
 def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collection[str], delete: bool) -> list[Path]:
     """The files that the tables no longer list, but for those in `keep`. The lock keeps a refresh from listing one."""
-    unlisted = []
+    # A copy may know the files under the location that they had before a move.
+    unlisted, needed = [], {Path(path).parts[-2:] for path in keep}
     for name in names:
         with engine.lock(name.database), reading(engine, name.database) as (session, catalog):
-            paths = [path for path in session.table_store(catalog.get(name)).unlisted_files() if str(path) not in keep]
+            paths = [
+                path
+                for path in session.table_store(catalog.get(name)).unlisted_files()
+                if path.parts[-2:] not in needed
+            ]
             for path in paths if delete else ():
                 try:
                     path.unlink()

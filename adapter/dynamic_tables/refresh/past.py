@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from dynamic_tables.catalog.progress import StoredColumns
@@ -13,10 +13,11 @@ from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import ConfigError, EarlierQueryFails, EngineError
 from dynamic_tables.names import TableName, fold, quote, split_name
 from dynamic_tables.plan.inspector import Described
+from dynamic_tables.plan.plan import Plan
 from dynamic_tables.refresh.comparison import Difference, compare
-from dynamic_tables.refresh.frozen import Frozen, is_true
+from dynamic_tables.refresh.frozen import Frozen
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.statements import bracketed
+from dynamic_tables.syntax.statements import bracketed, same_query
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def rows_of(session: Session, name: TableName) -> Rows | None:
 
 def against_query(session: Session, script: Script, rows: Rows, definition: Definition, region: str) -> Difference:
     """From the rows to what the query gives now, within a region and in the columns that both have."""
-    with session.using(definition.without_refresh_settings(session.pinned(definition))):
+    with as_pinned(session, definition):
         query = bracketed(definition.sql)
         given = {fold(name) for name, _ in session.inspector.describe(f"SELECT * FROM {query}")}
         shared = [(name, type_) for name, type_ in rows.described if fold(name) in given]
@@ -85,11 +86,25 @@ def irreproducible_rows(session: Session, record: Record) -> int:
         if not (rows := own_rows(session, record)):
             return 0
         frozen = rows.frozen(session, definition)
-        region = str(is_true(frozen.on_table(frozen.condition)))
+        region = frozen.is_frozen
         (count,) = script.row(select(["count(*)"], rows.relation, region)) or (0,)
         return against_query(session, script, rows, definition, region).counts()[1]
     except (EngineError, ConfigError):
         return count
+
+
+def as_pinned(session: Session, definition: Definition) -> AbstractContextManager[None]:
+    return session.using(definition.without_refresh_settings(session.pinned(definition)))
+
+
+def is_as_built(session: Session, record: Record, plan: Plan) -> bool:
+    """Whether the table's SQL, its columns and its DDL are those that made its frozen rows."""
+    progress, definition = record.progress, record.definition
+    found, earlier = session.inspector.find(record.name.key), progress.storage.built_by or definition
+    has_same_columns = bool(definition.columns_ddl) or plan.described == list(map(tuple, progress.columns))
+    is_ours = progress.filled and found is not None and found.fingerprint == progress.fingerprint
+    is_same = same_query(earlier.sql, definition.sql) and earlier.columns_ddl == definition.columns_ddl
+    return is_ours and is_same and has_same_columns
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from dynamic_tables.catalog.plan_json import dump_plan, same_program
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import ConfigError, EngineError
+from dynamic_tables.names import fold
 from dynamic_tables.plan.limits import TooLarge, check_length
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.planner import plan_query
@@ -29,10 +31,23 @@ def current_plan(session: Session, record: Record, known_obstacle: str | None = 
         if not earlier or not same_program(earlier, plan):
             cause = _what_changed(earlier, plan) if earlier else "a new release plans it afresh"
             progress.pending = progress.pending or cause
+    if progress.pending or progress.storage.condition_macros:
+        _follow_condition_macros(session, record)
     progress.mode = plan.mode
     if plan.mode == "full" and record.definition.config.refresh_mode == "incremental":
         raise _refusal("; ".join(plan.reasons))
     return plan
+
+
+def _follow_condition_macros(session: Session, record: Record) -> None:
+    """Nobody knows which rows an earlier version of the macro froze, so all of them may have been."""
+    definition, progress = record.definition, record.progress
+    called = sorted(set(re.findall(r'(\w+)"?\s*\(', fold(definition.config.immutable_where or ""))))
+    now = list(filter(None, (session.inspector.macro_fingerprint(name, 0) for name in called)))
+    before, progress.storage.condition_macros = progress.storage.condition_macros, now
+    if before and before != now and progress.filled and not progress.storage.built_by:
+        progress.pending = progress.pending or "a macro in immutable_where changed"
+        progress.storage.built_by = replace(definition, config=replace(definition.config, immutable_where="true"))
 
 
 def _what_changed(earlier: Plan, plan: Plan) -> str:

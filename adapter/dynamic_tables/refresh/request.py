@@ -32,8 +32,8 @@ class Request:
     """The lag that the round must hold. Unless the runner says, it is the shortest among `tables`."""
 
 
-Replacing = Literal["any rows", "active rows", "no rows"]
-"""Which rows an ordinary table may lose when a dynamic one takes its place."""
+Protected = Literal["no rows", "frozen rows", "all rows"]
+"""Which rows an ordinary table must not lose when a dynamic one takes its place."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Task:
 
     checks_config: bool = False
     stays_empty: bool = False
-    may_lose: Replacing = "any rows"
+    protects: Protected = "no rows"
     rebuild_reason: str | None = None
     thawed: str | None = None
     """A condition for the frozen rows to compute again."""

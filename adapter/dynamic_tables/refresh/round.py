@@ -6,8 +6,8 @@ DuckDB has no savepoints. So when a table fails, the round starts again, and tre
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from dynamic_tables.catalog.graph import Graph
@@ -61,12 +61,24 @@ def _attempt_until_committed(
     is_atomic: bool,
 ) -> Outcome:
     setbacks = _Setbacks(is_atomic)
-    with deep_recursion(), engine.lock(database):
+    with deep_recursion(), engine.lock(database), _needing_to_write(database):
         while True:
             with engine.session(database) as session, suppress(_RolledBack), session.trace.attempt():
                 attempt = Round(engine, session, request, setbacks, on_start)
                 body(attempt)
                 return attempt.finish()
+
+
+@contextmanager
+def _needing_to_write(database: str) -> Iterator[None]:
+    try:
+        yield
+    except DynamicTableError as error:
+        if "attached in read-only mode" not in str(error):
+            raise
+        raise EngineError(
+            f"{database} is open read-only, so its tables cannot be refreshed. Open it for writing."
+        ) from None
 
 
 class _RolledBack(Exception):
@@ -188,7 +200,7 @@ class Round(Transaction):
                 self.plan(record)
             except EngineError:
                 self.session.fetch("SELECT 1")  # Raises if the error ended the transaction.
-        parents = [self.catalog.tables[name] for name in record.inputs if name in self.catalog.tables]
+        parents = [self.catalog.tables[name] for name in record.upstream if name in self.catalog.tables]
         return next(filter(None, [self.refresh(parent) for parent in parents]), None)
 
     def plan(self, record: Record) -> Plan:
@@ -232,6 +244,8 @@ class Round(Transaction):
                     return blocker
                 with session.trace.attempt(record.name), session.using(record.definition), session.publishing(record):
                     started, plan = time.time(), self.plan(record)
+                    if fault := record.progress.storage.config_fault:
+                        raise ConfigError(fault.removeprefix(f"{record.name.name}: "))
                     if task.checks_config:
                         check_storage(session, record, plan)
                     refresh = TableRefresh(self, record, plan, self._completed(task, record))
@@ -255,9 +269,11 @@ class Round(Transaction):
         return record.name
 
     def _completed(self, task: Task, record: Record) -> Task:
+        # dbt's --full-refresh is an everyday flag, and no request to give up frozen rows.
+        may_lose_rows = not (task.checks_config and record.definition.config.freezes_rows)
         return replace(
             task,
-            gives_up_missing_files=self._request.full and record.name in self._asked,
+            gives_up_missing_files=self._request.full and record.name in self._asked and may_lose_rows,
             earlier_query_fails=record.name in self._setbacks.failing_earlier_queries,
         )
 

@@ -8,25 +8,24 @@ from functools import cached_property
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import column_named
 from dynamic_tables.engines.feed import Unknown
-from dynamic_tables.engines.partitions import is_well_formed, month_of
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import ConfigError
+from dynamic_tables.errors import ConfigError, EngineError
 from dynamic_tables.formatting import counted
-from dynamic_tables.names import fold, literal, quote, slug
+from dynamic_tables.names import fold, quote, quoted_list, slug
 from dynamic_tables.plan.operators import Aggregate, Equality
+from dynamic_tables.refresh.checks import check_partition_keys
 from dynamic_tables.refresh.clustering import clustering
-from dynamic_tables.refresh.comparison import among
+from dynamic_tables.refresh.comparison import compare
 from dynamic_tables.refresh.compiled import Compiled
-from dynamic_tables.refresh.frozen import is_not_true
-from dynamic_tables.refresh.frozen_rebuild import FrozenRebuild
-from dynamic_tables.refresh.kept_rows import History
+from dynamic_tables.refresh.decide import Rebuild
+from dynamic_tables.refresh.kept_rows import CarryOver, Kept
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.state_ttl import visible_keys
 from dynamic_tables.refresh.written import ALWAYS_DIFFED_ROWS, Diff, Note, Written
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
 from dynamic_tables.rules.script import Rehearsal, TableHints, select, union_all
-from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast, listed
-from dynamic_tables.syntax.statements import bracketed, same_query
+from dynamic_tables.syntax.expressions import Binding, Column, Literal, cast
+from dynamic_tables.syntax.statements import bracketed
 
 _PATCHED_SHARE = 0.02
 
@@ -38,7 +37,7 @@ class TableWriter:
         self._program, self._plan, self._script = compiled.program, compiled.program.plan, compiled.program.script
         self._expiring, self.frozen = compiled.expiring, compiled.frozen
         self._deleted = 0
-        self._task, self._thawed = task, task.thawed
+        self._task = task
         self.notes: list[Note] = []
 
     @property
@@ -89,57 +88,83 @@ class TableWriter:
     def create_empty(self) -> Written:
         return self._overwrite(f"{self.written_query} LIMIT 0", keep_definition=False)
 
-    def give_up_missing_files(self) -> bool:
-        """Their partitions are computed again, as far as the sources allow. Says whether any were missing."""
-        if not (missing := self._store.missing_files()):
-            return False
-        self._store.forget_files(missing)
-        lost = counted(sum(file.rows for file in missing), "row")
-        paths = listed(file.path for file in missing)
-        self.notes.append(
-            Note(f"gave up the {lost} of {counted(len(missing), 'missing cold file')}", f"Missing: {paths}.")
-        )
-        if self.frozen and self._is_as_built():
-            key = column_named("partition_by", self._config.partition_by or "", self.columns)
-            held = self._script.gather(
-                "partitions", select([f"{quote(key)} AS _held"], self._record.name.sql, group_by=["1"])
-            )
-            is_held = among(self._script, held, {key: Column("_held", self.columns[key].type)})
-            months = listed(literal(file.month) for file in missing)
-            self._thawed = f"({month_of(quote(key))} IN ({months}) AND NOT {is_held})"
-        return True
-
-    def rebuild(self, query: str, diff: Diff, keep_definition: bool, bulk: bool = False) -> Written:
+    def rebuild(self, query: str, how: Rebuild, diff: Diff) -> Written:
         """`diff` says when consumers get the net change."""
-        storage, kept = self._progress.storage, None
-        history = History(self._session, self._script, self._record, self.frozen, self._task)
-        partial = FrozenRebuild(self, self._record, self._script, self._store)
-        if self.frozen and self._is_as_built():
+        carry_over = CarryOver(self._session, self._script, self._record, self.frozen, self._task)
+        if how.frozen_rows == "stay":
             self._check_partition_keys()
-            history.check_thaw()
-            written, self._deleted = partial.run(query, self._thawed)
-            if diff == "never":
-                written = replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+            carry_over.check_thaw()
+            written = self._rebuild_active_rows(query)
+            written = (
+                written if diff != "never" else replace(written, change=Unknown(f"{self._record.name} was rebuilt"))
+            )
         else:
-            if self.frozen or storage.built_by:
-                kept = history.carry_over()
-            if self.frozen:
-                query = partial.with_frozen_rows(query, f"NOT {kept.partitions}" if kept else "TRUE")
-            query = union_all([query, select(["*"], kept.relation)]) if kept else query
-            written = self._replace_rows(query, diff, keep_definition, bulk)
-            self._store.remember_kept_rows(kept.relation if kept else None)
-            storage.late_rows = 0
+            written = self._rebuild_all_rows(
+                query, carry_over.kept_rows() if how.frozen_rows != "none" else None, how, diff
+            )
         self._check_partition_keys()
-        self.notes += history.notes
-        storage.built_by = None
+        self.notes += carry_over.notes
+        self._progress.storage.built_by = None
         return written
+
+    def _rebuild_active_rows(self, query: str) -> Written:
+        """And those that were thawed, in place."""
+        script, table, thawed = self._script, self._store.table, self._task.thawed
+        region = f"({self.frozen.is_active} OR {thawed or 'FALSE'})"
+        fresh = script.gather("rebuilt", self._with_frozen_rows(query, thawed or "FALSE"))
+        self._store.make_writable(region)
+        self._store.forget_kept_rows(region)
+        held = script.view("active", select(["*"], table, region))
+        written = self._difference(fresh, held) or Written()
+        if thawed:
+            added, removed = compare(script, fresh, held, self._progress.columns, self.frozen.is_frozen).counts()
+            summary = f"removed {counted(removed, 'frozen row')} that the query does not give, and added {added:,}"
+            self.notes.append(Note(summary, is_warning=removed > added))
+        if written.change:
+            self._deleted = script.write(f"DELETE FROM {table} WHERE {region}")
+            script.write(f"INSERT INTO {table} ({quoted_list(self.columns)}) SELECT * FROM {fresh}")
+        self._progress.rows = self._store.count_rows()
+        if thawed or self._progress.rows <= ALWAYS_DIFFED_ROWS:
+            self._recount_late_rows()
+        return written
+
+    def _rebuild_all_rows(self, query: str, kept: Kept | None, how: Rebuild, diff: Diff) -> Written:
+        if self.frozen:
+            query = self._with_frozen_rows(query, f"NOT {kept.partitions}" if kept else "TRUE")
+        query = union_all([query, select(["*"], kept.relation)]) if kept else query
+        try:
+            written = self._replace_rows(query, diff, how.keeps_definition, how.bulk and how.diff == "never")
+        except EngineError as error:
+            if not kept or "NOT NULL constraint" not in str(error):
+                raise
+            raise ConfigError(
+                f"it keeps frozen rows that cannot be computed again, with NULL in new columns ({error}). "
+                "Leave not_null off those columns until the rows are backfilled."
+            ) from None
+        self._store.remember_kept_rows(kept.relation if kept else None)
+        self._progress.storage.late_rows = 0
+        return written
+
+    def _with_frozen_rows(self, query: str, wanted: str) -> str:
+        """The plan gives only active rows, so the frozen ones come from the query as written."""
+        active = select(["*"], f"({query}) AS active", self.frozen.is_active)
+        frozen = select(
+            ["*"], f"({self.written_query}) AS frozen", f"{self.frozen.on_table(self.frozen.condition)} AND {wanted}"
+        )
+        return union_all([active, frozen])
+
+    def _recount_late_rows(self) -> None:
+        script, frozen = self._script, self.frozen.is_frozen
+        expected = script.gather("frozen now", select(["*"], f"({self.written_query}) AS fresh", frozen))
+        late = self._difference(expected, script.view("frozen", select(["*"], self._record.name.sql, frozen)))
+        self._progress.storage.late_rows = late.inserted + late.deleted if late else 0
 
     def _replace_rows(self, query: str, diff: Diff, keep_definition: bool, bulk: bool) -> Written:
         if diff == "never":
             return self._overwrite(query, keep_definition, bulk)
         fresh = self._script.table("rebuilt", query)
         most = max(max(fresh.rows, self._progress.rows) / 2, 2 * ALWAYS_DIFFED_ROWS)
-        net = self.difference(fresh.name, self._record.name.sql, float("inf") if diff == "always" else most)
+        net = self._difference(fresh.name, self._record.name.sql, float("inf") if diff == "always" else most)
         if net and not net.change:
             return net
         if net and net.net and self._is_worth_patching(net.inserted + net.deleted, keep_definition):
@@ -147,7 +172,7 @@ class TableWriter:
         everything = self._overwrite(select(["*"], fresh.name), keep_definition, bulk=not net)
         return net or everything
 
-    def difference(self, new: str, old: str, most: float = float("inf")) -> Written | None:
+    def _difference(self, new: str, old: str, most: float = float("inf")) -> Written | None:
         """Between two relations of the table's columns. None if over `most` rows differ."""
         script, columns = self._script, tuple(self.columns.values())
         new, old = (script.view("rows", select(self._items, relation)) for relation in (new, old))
@@ -205,30 +230,10 @@ class TableWriter:
         names = {name: column.name for name, column in self.columns.items()}
         return SourceDelta(SourceRows(relation, names), net.rows or 0, inserts_only=not deleted, is_net=True)
 
-    def _is_as_built(self) -> bool:
-        """Whether its SQL, its columns and its DDL are those that made its frozen rows."""
-        progress, definition = self._progress, self._record.definition
-        found, earlier = self._session.inspector.find(self._record.name.key), progress.storage.built_by or definition
-        has_same_columns = bool(definition.columns_ddl) or self._plan.described == list(map(tuple, progress.columns))
-        is_ours = progress.filled and found is not None and found.fingerprint == progress.fingerprint
-        is_same = same_query(earlier.sql, definition.sql) and earlier.columns_ddl == definition.columns_ddl
-        return is_ours and is_same and has_same_columns
-
     def _check_partition_keys(self, change: Delta | None = None) -> None:
-        """Of a change, or of the whole table. A key that is spelled in another way has no age."""
-        config = self._config
-        if not config.partition_time_format or not (config.partition_active_time or config.cold_after):
-            return
-        name = column_named("partition_by", config.partition_by or "", self.columns)
-        key, rows = (self.columns[name], change.relation) if change else (Literal(quote(name)), self._store.table)
-        if well_formed := is_well_formed(config, key, self.columns[name].type):
-            wrong = f"NOT {well_formed}" + f" AND {SIGN} > 0" * bool(change)
-            (value,) = self._script.row(select([f"min(CAST({key} AS VARCHAR))"], rows, wrong)) or (None,)
-            if value is not None:
-                raise ConfigError(
-                    f"its partition key {name} has the value {value[:60]!r}, which does not match "
-                    f"partition_time_format {config.partition_time_format}. Correct the format, or the key."
-                )
+        """Of a change, or of the whole table."""
+        columns = {name: (c if change else Literal(quote(name)), c.type) for name, c in self.columns.items()}
+        check_partition_keys(self._script, self._config, change.relation if change else self._store.table, columns)
 
     def _rows_without_state(self) -> list[str]:
         """The retraction of what the table holds for keys whose state had expired."""
@@ -236,7 +241,7 @@ class TableWriter:
             return []
         keys = [Equality(Literal(quote(name)), key, null_safe=True) for key, name in self._expiring.names.items()]
         held = self._session.dialect.matches(Probe(self._expiring.revived, tuple(keys)))
-        active = is_not_true(self.frozen.on_table(self.frozen.condition))
+        active = self.frozen.is_active
         return [select([*self._items, f"-1 AS {SIGN}"], self._record.name.sql, f"{held} AND {active}")]
 
     def _warm_partitions_of(self, net: Delta) -> None:

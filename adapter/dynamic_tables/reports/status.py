@@ -21,6 +21,7 @@ class TableStatus:
     model: str | None
     tags: tuple[str, ...]
     project_dir: str | None
+    target_schema: str
     scheduled: bool
     starts_at: float
     """The runner leaves it alone until then."""
@@ -68,6 +69,7 @@ def table_statuses(graph: Graph) -> list[TableStatus]:
             model=origin.name if origin else None,
             tags=origin.tags if origin else (),
             project_dir=origin.project_dir if origin else None,
+            target_schema=origin.target_schema if origin else "",
             scheduled=config.auto_refresh_enable,
             starts_at=config.refresh_start.timestamp() if config.refresh_start else 0.0,
             allowed_lag=allowed[name],

@@ -13,7 +13,7 @@ from dynamic_tables.names import TableName
 from dynamic_tables.plan.planner import plan_query
 from dynamic_tables.refresh.access import read_graph, reading_table
 from dynamic_tables.refresh.comparison import compare
-from dynamic_tables.refresh.frozen import Frozen, is_not_true
+from dynamic_tables.refresh.frozen import Frozen
 from dynamic_tables.reports.ties import is_valid_choice
 from dynamic_tables.results import Verification
 from dynamic_tables.rules.script import Script, select
@@ -44,14 +44,13 @@ def _verify(session: Session, record: Record) -> Verification:
     fresh = script.gather("expected", select(["*"], query))
     frozen = Frozen(session, record.definition.config, stored)
 
-    is_frozen = frozen.on_table(frozen.condition)
-    active = is_not_true(is_frozen) if frozen else ""
+    active = frozen.is_active if frozen else ""
 
     def differences(rows: str, region: object) -> tuple[int, int]:
         return compare(script, rows, record.name.sql, stored, region).counts()
 
     missing, extra = differences(fresh, active)
-    late = sum(differences(fresh, is_frozen)) if frozen else 0
+    late = sum(differences(fresh, frozen.is_frozen)) if frozen else 0
     details = [f"{missing:,} rows are missing and {extra:,} should not be there"] * bool(missing or extra)
     if details and _is_valid_choice(session, record, lambda rows: not any(differences(rows, active))):
         details = [f"its query has ties: it chose differently in {max(missing, extra):,} rows, and validly"]

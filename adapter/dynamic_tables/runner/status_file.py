@@ -78,6 +78,7 @@ _TABLE = Shape(
     model="model",
     tags=Key("tags", TUPLE),
     project_dir="project_dir",
+    target_schema=Key("target_schema", absent=""),
     scheduled="scheduled",
     starts_at=Key("starts_at", absent=0.0),
     allowed_lag="allowed_lag",

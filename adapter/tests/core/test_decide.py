@@ -71,6 +71,18 @@ CASES = {
         rebuild("new SQL", diff="never", keeps_definition=False),
     ),
     "damage": (CHANGED | {"damage": "altered"}, rebuild("altered", diff="never", keeps_definition=False)),
+    "new config over frozen rows": (
+        {"pending": "new", "freezes_rows": True},
+        rebuild("new", keeps_definition=False, frozen_rows="stay"),
+    ),
+    "new SQL over frozen rows": (
+        {"pending": "new", "freezes_rows": True, "is_as_built": False},
+        rebuild("new", keeps_definition=False, frozen_rows="carried over"),
+    ),
+    "no more freezing": (
+        {"pending": "new", "froze_rows": True},
+        rebuild("new", keeps_definition=False, frozen_rows="carried over"),
+    ),
     "asked for": ({"forced": Forced("asked")}, rebuild("asked")),
     "asked for comes first": (
         {"forced": Forced("asked"), "pending": "new SQL"},

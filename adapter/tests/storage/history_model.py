@@ -102,7 +102,7 @@ class World:
         """Only active rows change, and thawed ones. New columns carry the frozen ones over."""
         table = self.tables[name]
         if table.columns != table.query.columns(self):
-            self.carry_over(name, table.query, thawed)
+            self.carry_over(name, table.query)
             return
 
         def stays(row):
@@ -111,19 +111,22 @@ class World:
         table.rows = [*filter(stays, table.rows), *(row for row in table.query.rows(self) if not stays(row))]
         table.kept = list(filter(stays, table.kept))
 
-    def carry_over(self, name, query, thawed=lambda row: False):
-        """A frozen partition that the earlier query still gives is computed anew. Any other that has rows is kept."""
+    def carry_over(self, name, query):
+        """A frozen partition that the earlier query still gives is computed anew. Any other is kept."""
         table = self.tables[name]
         shared = [column for column in table.columns if column in table.query.columns(self)]
         held, given = only(table.rows, shared), only(table.query.rows(self), shared)
         ages = {
             age
-            for age in {row["age"] for row in held if table.is_frozen(row) and not thawed(row)}
+            for age in {row["age"] for row in [*held, *given] if table.is_frozen(row)}
             if bag(row for row in held if row["age"] == age) != bag(row for row in given if row["age"] == age)
         }
-        table.query, table.columns = query, list(query.columns(self))
-        table.kept = only([row for row in table.rows if row["age"] in ages], table.columns)
-        table.rows = table.kept + [row for row in query.rows(self) if row["age"] not in ages]
+        columns, kept = list(query.columns(self)), [row for row in table.rows if row["age"] in ages]
+        dropped = set(table.columns) - set(columns) if query == table.query else ()
+        if any(row[column] is not None for row in kept for column in dropped):
+            raise Refused
+        table.query, table.columns, table.kept = query, columns, only(kept, columns)
+        table.rows = table.kept + [row for row in query.rows(self) if not kept or row["age"] not in ages]
         self.note_rebuild(name)
 
     def set_active_days(self, name, days):

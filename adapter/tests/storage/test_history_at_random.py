@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from copy import deepcopy
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -133,7 +134,21 @@ class Run:
             world.event_columns = world.event_columns[:-1]
             world.events = only(world.events, world.event_columns)
             world.tables["daily"].may_rebuild = True
+            self.let_go_of_dropped_column()
         self.refresh(can_die=False)
+
+    def let_go_of_dropped_column(self):
+        """Where only the archive has its values, that takes an edit of the model."""
+        archive = self.world.tables["archive"]
+        try:
+            deepcopy(self.world).refresh("archive")
+        except Refused:
+            self.counts["refusals"] += 1
+            with pytest.raises(DynamicTableError, match="no longer gives the column extra"):
+                self.tables.refresh("archive")
+            query = Archive(3 - archive.query.least)
+            self.tables.deploy(*self.definition("archive", replace(archive, query=query)))
+            self.world.carry_over("archive", query)
 
     # Refreshes and deploys, any of which may be killed.
 
@@ -198,7 +213,7 @@ class Run:
 
     def deploy(self, name, expect, **changes):
         self.world.note_rebuild(name)
-        self.call(expect, "deploy", *self.definition(name, Table(**vars(self.world.tables[name]) | changes)))
+        self.call(expect, "deploy", *self.definition(name, replace(self.world.tables[name], **changes)))
 
     def call(self, expect, method, *arguments, can_die=True, **keywords):
         """The results, unless it was refused or killed. It has then changed all that it should, or nothing."""

@@ -140,7 +140,9 @@ class DynamicAdapter(DuckDBAdapter):
             self._left_alone.add(table)
         elif is_clone or node.config.materialized != "dynamic_table":
             deployed = self._definitions.get(table)
-            if deployed and deployed.config.freezes_rows:
+            # An incremental model goes on with the table as it is, unless that is a view of two tiers.
+            goes_on = node.config.materialized == "incremental" and not flags.FULL_REFRESH
+            if deployed and deployed.config.freezes_rows and (deployed.config.cold_after or not goes_on):
                 with self._tables() as tables:
                     check_replacement(tables, node, table)
 

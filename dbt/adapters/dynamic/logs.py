@@ -8,16 +8,14 @@ from dbt.adapters.factory import FACTORY
 logger = AdapterLogger("Dynamic")
 
 
-class _ToDbt(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        """Only from a thread of dbt's: a program that invokes dbt may also call the library itself."""
-        adapter = FACTORY.adapters.get("duckdb")
-        if adapter and adapter.connections.get_if_exists():
-            logger.warning("{}", record.getMessage())
-
-
-_handler = _ToDbt(logging.WARNING)
-
-
 def forward_warnings() -> None:
-    logging.getLogger("dynamic_tables").addHandler(_handler)
+    logging.getLogger("dynamic_tables").addFilter(_stays_in_library_log)
+
+
+def _stays_in_library_log(record: logging.LogRecord) -> bool:
+    """Only a thread of dbt's has a connection. A program that invokes dbt may also call the library itself."""
+    adapter = FACTORY.adapters.get("duckdb")
+    if record.levelno < logging.WARNING or not (adapter and adapter.connections.get_if_exists()):
+        return True
+    logger.warning("{}", record.getMessage())
+    return False

@@ -51,7 +51,15 @@ def read_model(model: Any, graph: Graph, render: Render, manifest: Any, runtime:
     return Model(
         table=TableName(model.database, model.schema, model.alias),
         config=config,
-        origin=Origin(model.unique_id, model.name, tuple(model.tags), refs, runtime.project_root, waiting),
+        origin=Origin(
+            model.unique_id,
+            model.name,
+            tuple(model.tags),
+            refs,
+            runtime.project_root,
+            waiting,
+            runtime.credentials.schema,
+        ),
         sources=sources,
         deferred=frozenset(deferred_tables(graph)),
         is_protected=model.config.full_refresh is False,

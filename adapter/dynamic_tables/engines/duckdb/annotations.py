@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from dynamic_tables.engines.duckdb.inspector import is_about
-from dynamic_tables.errors import EngineError
+from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, fold, literal, quote
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 INDEX_PREFIX = "dynamic_index_"
 """Of those that the `indexes` key makes."""
+_NAME = r'(?:"(?:[^"]|"")*"|[^\s("])+'
+_CREATE_INDEX = re.compile(rf"(CREATE (UNIQUE )?INDEX {_NAME} ON ){_NAME}([^(]*)\((.*)\);?", re.S)
 _log = logging.getLogger("dynamic_tables")
 
 
@@ -48,8 +51,25 @@ def keeping_indexes(session: DuckDBSession, name: TableName) -> Iterator[None]:
     yield
     for index, statement in indexes:
         try:
-            session.execute(statement)
+            _create_index(session, name, index, statement)
         except EngineError as error:
             if not str(error).startswith(("Binder Error", "Invalid type Error")):
                 raise
             _log.warning(f"{name}: its index {index} does not fit its new columns, and was dropped ({error}).")
+
+
+def _create_index(session: DuckDBSession, table: TableName, index: str, statement: str) -> None:
+    """DuckDB lists the statement without the table's database."""
+    parts = _CREATE_INDEX.fullmatch(statement)
+    assert parts, statement
+    head, is_unique, method, keys = parts.groups()
+    if is_unique:
+        check_unique(session, table, keys, f"its unique index {index}")
+    session.execute(f"{head}{table.sql}{method}({keys})")
+
+
+def check_unique(session: DuckDBSession, table: TableName, keys: str, subject: str) -> None:
+    """On a new table the index itself would object only at the commit, and fail every table of the round."""
+    repeated = f"FROM (SELECT {keys} FROM {table.sql}) WHERE COLUMNS(*) IS NOT NULL GROUP BY ALL HAVING count(*) > 1"
+    for (key,) in session.fetch(f"SELECT CAST(row(*COLUMNS(*)) AS VARCHAR) FROM (SELECT * {repeated} LIMIT 1)"):
+        raise DynamicTableError(f"{subject} would hold {key} twice. Fix the data, or the index.")

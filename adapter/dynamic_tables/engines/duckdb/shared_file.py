@@ -76,4 +76,4 @@ class FileLocation:
     def _require_file(self) -> None:
         # DuckDB would create it.
         if not self.path.is_file():
-            raise ConfigError(f"There is no database file at {self.path}. Check --database.")
+            raise ConfigError(f"There is no database file at {self.path}. Check the path.")

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from dynamic_tables.catalog.codec import layout_digest
 from dynamic_tables.catalog.progress import ColdFile
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.engines.duckdb.annotations import INDEX_PREFIX, keeping_comments, keeping_indexes
+from dynamic_tables.engines.duckdb.annotations import INDEX_PREFIX, check_unique, keeping_comments, keeping_indexes
 from dynamic_tables.engines.duckdb.cold import UNENCRYPTED, ColdTier, hot_name
 from dynamic_tables.engines.duckdb.hashing import row_hash
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.table_store import TableStore
-from dynamic_tables.errors import ConfigError, DynamicTableError
+from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, literal, quote, quoted_list
 from dynamic_tables.rules.script import Script
 
@@ -132,8 +132,10 @@ class DuckDBTableStore(TableStore):
         self.remember_kept_rows(None)
         if not self._cold.exists:
             return
-        if keep_rows and self.session.inspector.is_tiered(self.record.name):
-            rows = self._copy_of(self.record.name.sql)
+        inspector, name = self.session.inspector, self.record.name
+        # Whatever else has the name by now has taken the table's place.
+        if keep_rows and (inspector.is_tiered(name) or not inspector.find(name.key)) and (found := self.found_rows()):
+            rows = self._copy_of(found)
             self.session.drop_table(self.record.name)
             self.session.replace_table(self.record.name, rows, None, keep_definition=False)
         self._cold.remove()
@@ -161,16 +163,11 @@ class DuckDBTableStore(TableStore):
             index_name = quote(f"{INDEX_PREFIX}{self.record.id}_{number}")
             unique = "UNIQUE " * index.unique
             if unique:
-                self._check_unique(name, index.columns)
+                check_unique(
+                    self.session, name, quoted_list(index.columns), f"its unique index on {quoted_list(index.columns)}"
+                )
             self.session.execute(f"CREATE {unique}INDEX {index_name} ON {name.sql} ({quoted_list(index.columns)})")
         return rows
-
-    def _check_unique(self, name: TableName, columns: Sequence[str]) -> None:
-        """On a new table the index itself would object only at the commit, and fail every table of the round."""
-        keys, filled = quoted_list(columns), " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
-        repeated = f"FROM {name.sql} WHERE {filled} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
-        for (key,) in self.session.fetch(f"SELECT CAST(row({keys}) AS VARCHAR) {repeated}"):
-            raise DynamicTableError(f"its unique index on {keys} would hold {key} twice. Fix the data, or the index.")
 
     def _copy_of(self, table: str) -> str:
         return f"SELECT * FROM {Script(self.session).gather('copy', f'SELECT * FROM {table}')}"

@@ -1,5 +1,5 @@
 import { html, svg } from "./dom.js";
-import { clock, duration } from "./wording.js";
+import { clock, duration } from "./formatting.js";
 
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [128, 52, 6, 8, 20];
 const MOST_TARGETS = 4;

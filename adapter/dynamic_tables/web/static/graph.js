@@ -1,7 +1,7 @@
 // The ref graph: a column for each layer, a card for each table.
 
 import { byId, html, svg, update } from "./dom.js";
-import { CONDITIONS, duration } from "./wording.js";
+import { CONDITIONS, duration } from "./formatting.js";
 
 const cards = new Map();
 let edges = [];

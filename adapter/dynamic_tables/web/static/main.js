@@ -3,7 +3,7 @@
 import { byId, html, showText, update } from "./dom.js";
 import { drawGraph } from "./graph.js";
 import { drawPanel } from "./panel.js";
-import { CONDITIONS, duration } from "./wording.js";
+import { CONDITIONS, duration } from "./formatting.js";
 
 const POLL_MILLISECONDS = 1000;
 const NEAREST = { block: "nearest", inline: "nearest" };

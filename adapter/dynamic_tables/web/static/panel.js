@@ -2,7 +2,7 @@
 
 import { durationChart, lagChart } from "./charts.js";
 import { byId, html, showText, update } from "./dom.js";
-import { CONDITIONS, clock, count, duration, size } from "./wording.js";
+import { CONDITIONS, clock, count, duration, size } from "./formatting.js";
 
 export function drawPanel(table, details, tab) {
   byId("panel").hidden = !table;

@@ -19,7 +19,6 @@ from dynamic_tables.engines.duckdb.capture.tables.binlog import BinlogCapture
 from dynamic_tables.engines.duckdb.capture.tables.dynamic_table import DynamicTableCapture
 from dynamic_tables.engines.duckdb.capture.tables.stream import StreamCapture
 from dynamic_tables.engines.duckdb.capture.tables.triggers import why_no_triggers
-from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 
 if TYPE_CHECKING:
@@ -51,17 +50,10 @@ def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, co
     defaults = {
         consumer.definition.config.base_table_cdc_format
         for consumer in consumers
-        if not _is_cloned(source.table, consumer)
+        if source.table not in consumer.entry.borrowed
     }
     method = tracking.config.change_capture or (BINLOG if BINLOG in defaults else STREAM)
     if method == BINLOG != tracking.method and (obstacle := why_no_triggers(session, source.table)):
         _warn_once(f"{source} is captured by stream, not by binlog: {obstacle}.")
         return STREAM
     return method
-
-
-def _is_cloned(table: TableName, consumer: Record) -> bool:
-    """After `dbt clone`, a ref is a view of its namesake in another environment, which must get no triggers."""
-    origin = consumer.definition.origin
-    refs = [TableName(*parts) for parts in map(split_name, origin.refs if origin else ()) if len(parts) == 3]
-    return table not in refs and any(ref.key[2] == table.key[2] for ref in refs)
