@@ -55,7 +55,8 @@ def test_inputs_that_only_dbt_updates_are_listed_and_warned_of_once(shop, packag
     assert needs(shop) == {"mart": mart, "counted": counted, "child": mart | counted, "plain": {}}
     shop.refresh()
     with shop.tables() as tables:
-        assert [status.condition for status in tables.status("child", "plain")] == ["fresh", "needs_dbt"]
+        conditions = {status.table: status.condition for status in tables.status("child", "plain")}
+        assert conditions == {"main.plain": "fresh", "main.child": "needs_dbt"}
         assert "counted" in tables.verify("child").detail
     assert "is only as fresh as" not in shop.dbt("run", "--select", "counted").log
 

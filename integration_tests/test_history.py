@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from dynamic_tables.cli import main
+
 ROOT = Path(__file__).parents[1]
 ORDERS = "select id, amount from {{ source('raw', 'orders') }}"
 FROZEN = {"frozen_where": "id < 3"}
@@ -45,6 +47,15 @@ def test_empty_and_another_materialization_leave_frozen_rows_until_the_keys_go(s
     assert shop.rows("orders") == EVERY_ROW[1:]
 
 
+def test_full_refresh_gives_up_no_cold_file(shop):
+    shop.sql("alter table raw.orders add column day date default date '2020-01-01'")
+    keys = {"partition_by": "day", "partition_active_time": "2 days", "cold_after": "30 days"}
+    shop.model("orders", ORDERS.replace("amount", "day"), cold_location=str(shop.directory / "cold"), **keys)
+    shop.dbt("run")
+    next((shop.directory / "cold").rglob("*.parquet")).unlink()
+    assert "`dbt-dynamic refresh --full`" in shop.dbt("run", "--full-refresh", succeeds=False).errors["orders"]
+
+
 def test_a_renamed_file_goes_on_with_or_without_dbt(shop):
     build_and_purge(shop, **FROZEN)
     shop.database = shop.database.rename(shop.directory / "renamed.duckdb")
@@ -66,6 +77,9 @@ def test_a_run_after_clone_leaves_production_alone(shop):
     triggers = shop.sql("from duckdb_triggers()")
     assert shop.dbt("run", "--select", "total", "--target", "ci").actions == {"total": "full"}
     assert (shop.rows("main.orders"), shop.sql("from duckdb_triggers()")) == (EVERY_ROW, triggers)
+    in_ci = ["--project-dir", str(shop.directory), "--profiles-dir", str(shop.directory), "--target", "ci"]
+    assert (main(["refresh", "total", *in_ci]), main(["refresh", "orders", *in_ci])) == (0, 2)
+    assert shop.rows("main.orders") == EVERY_ROW
     shop.dbt("clone", *state)
     assert shop.dbt("run", "--select", "total", "--target", "ci").actions == {"total": "no_change"}
 
@@ -87,3 +101,6 @@ def test_the_package_leaves_a_table_with_frozen_rows_to_the_runner(with_package)
         shop.dbt("run", *flags)
         assert shop.refresh() == {"main.orders": "no_change" if flags == ["--empty"] else "full"}
         assert shop.rows("orders") == EVERY_ROW
+    shop.model("orders", ORDERS, "table", **FROZEN)
+    assert "frozen rows may exist nowhere else" in shop.dbt("run", succeeds=False).log
+    assert shop.rows("orders") == EVERY_ROW

@@ -98,6 +98,17 @@ def test_a_missing_file_costs_only_its_own_frozen_rows(db, tables, tmp_path):
     assert all(path.exists() for path in intact) and tables.status()[0].kept_rows == 0
 
 
+def test_a_folder_that_is_not_mounted_costs_no_frozen_row(db, tables, tmp_path):
+    db.execute(SETUP)
+    tables.create("daily", DAILY, **cold(tmp_path / "cold", partition_active_time="2 days"))
+    db.execute("delete from t where day < current_date - 50")
+    away = (tmp_path / "cold").rename(tmp_path / "away")
+    with pytest.raises(DynamicTableError, match="the whole folder of its cold files, .* is missing"):
+        tables.refresh(full=True)
+    away.rename(tmp_path / "cold")
+    assert (actions(tables.refresh()), rows(db, "select count(*) from daily")) == ({"daily": "incremental"}, [(5,)])
+
+
 def test_a_reader_outlives_a_refresh_of_its_file(db, tables, tmp_path):
     db.execute(SETUP)
     tables.create("daily", DAILY, **cold(tmp_path))

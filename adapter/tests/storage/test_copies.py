@@ -5,7 +5,7 @@ import shutil
 import duckdb
 import pytest
 
-from dynamic_tables import DynamicTables
+from dynamic_tables import DynamicTableError, DynamicTables
 from support import actions, assert_equals_query, rows
 
 SETUP = """
@@ -97,3 +97,13 @@ def test_cold_files_that_moved_with_their_location_are_found(tmp_path):
         keys = {"partition_by": "day", "cold_after": "30 days", "cold_location": str(moved)}
         assert actions(DynamicTables(db).create("daily", DAILY.format("visits"), **keys)) == {"daily": "no_change"}
     assert counts(tmp_path / "live.duckdb") == [1] * 5
+
+
+def test_a_database_that_is_open_read_only_says_so(tmp_path):
+    with duckdb.connect(tmp_path / "archive.duckdb") as db:
+        db.execute("create table t as select 1 as k")
+        DynamicTables(db).create("copy", "from t")
+    with duckdb.connect(tmp_path / "archive.duckdb", read_only=True) as db:
+        with pytest.raises(DynamicTableError, match="read-only.*Open it for writing"):
+            DynamicTables(db).refresh()
+        assert DynamicTables(db).verify("copy").ok

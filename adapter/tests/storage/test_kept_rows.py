@@ -233,3 +233,55 @@ def test_a_key_that_does_not_match_its_format_is_refused_whenever_it_arrives(db,
 def test_frozen_where_is_immutable_where(db, tables):
     tables.create("daily", DAILY, frozen_where="day < current_date")
     assert DynamicTables(db).definition("daily").config.immutable_where == "day < current_date"
+
+
+def test_a_kept_row_whose_key_moved_in_the_source_is_not_counted_twice(db, tables, daily):
+    db.execute("update t set day = day - 1 where day = current_date - 10")
+    tables.create("daily", "select day, sum(v) as total, 1 as one from t group by day", **KEYS)
+    assert (column(db), kept_rows(db, tables)) == (ALL, PURGED + 1)
+
+
+@pytest.mark.parametrize("change", ["drop column v", "rename column v to w"])
+def test_a_column_that_goes_with_no_edit_of_the_model_does_not_take_kept_values_along(db, tables, change):
+    tables.create("daily", "from t", **KEYS)
+    purge(db)
+    db.execute(f"alter table t {change}")
+    with pytest.raises(DynamicTableError, match="main.daily: its query no longer gives the column v, in which 4"):
+        tables.refresh()
+    assert column(db, "v") == ALL
+
+
+def test_a_macro_that_freezes_fewer_rows_loses_none(db, tables):
+    db.execute("create macro is_old(day) as day < current_date - 2")
+    tables.create("daily", DAILY, immutable_where="is_old(day)")
+    purge(db)
+    db.execute("create or replace macro is_old(day) as day < current_date - 37")
+    with pytest.raises(DynamicTableError, match="2 frozen rows .* would no longer be frozen"):
+        tables.refresh()
+    assert column(db) == ALL
+
+
+@pytest.mark.parametrize("where", ["total = 1 and day = current_date - 10", "total = 5"])
+def test_a_backfill_by_a_measure_replaces_whole_groups(db, tables, daily, where):
+    db.execute("update t set v = 5 where day = current_date - 10")
+    tables.backfill("daily", where)
+    assert column(db) == [1, 1, 5, *ALL[3:]]
+
+
+def test_a_column_that_never_repeats_does_not_widen_a_backfill(db, tables):
+    tables.create("daily", DAILY, **KEYS)
+    db.execute("create table price as select 1 as p")
+    sql = "select day, total * p as total, random() as noise from daily, price"
+    tables.create("noisy", sql, **KEYS | {"refresh_mode": "auto"})
+    db.execute("update price set p = 7; update t set v = 2")
+    tables.backfill("daily", "day = current_date - 10")
+    assert column(db, table="noisy") == [14, 1, 14, *ALL[3:]]
+
+
+def test_a_unique_index_that_new_columns_break_fails_only_its_table(db, tables):
+    tables.create("copy", "from t")
+    tables.create("daily", DAILY)
+    db.execute("create unique index one_a_day on copy (day); alter table t add column w int; insert into t from t")
+    with pytest.raises(DynamicTableError, match="main.copy: its unique index one_a_day would hold .* twice"):
+        tables.refresh()
+    assert (column(db, "v", "copy"), column(db)) == (ALL, [2] * 10)
