@@ -40,6 +40,10 @@ class Drift(Exception):
     """A stored table does not hold what earlier refreshes left in it."""
 
 
+class StartAgain(Exception):
+    """The round must be rolled back, and run again from a new snapshot."""
+
+
 @contextmanager
 def naming(table: object) -> Iterator[None]:
     """Says which table an error is about, where no round does."""

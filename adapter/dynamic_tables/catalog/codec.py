@@ -149,7 +149,7 @@ REFRESH = Shape(
 # Sources.
 
 CHANGE_LOG, STREAM, BINLOG, APPEND_ONLY = "change log", "stream", "binlog", "append_only"
-FILES, MIRROR, SNAPSHOT = "files", "lake versions", "snapshot"
+FILES, MIRROR, SNAPSHOT, SERVED = "files", "lake versions", "snapshot", "served"
 
 _FILE_SUMMARY = Shape(
     t.FileSummary,
@@ -176,6 +176,7 @@ _MEMOS: dict[str | None, Shape[Any]] = {
         on_probation="on_probation",
         expired_ttl=Key("expired", absent=None),
     ),
+    SERVED: Shape(t.ServedMemo, checksum="checksum", image_rows="image_rows"),
     APPEND_ONLY: Shape(t.AppendOnlyMemo, mark="mark", edges_checksum="edges", checksum=Key("checksum", absent=None)),
     FILES: Shape(t.FilesMemo, next_id="next_id", summary=Key("summary", _FILE_SUMMARY, absent=None)),
 }

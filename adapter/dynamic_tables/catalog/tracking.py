@@ -30,6 +30,13 @@ class BinlogMemo(Memo):
 
 
 @dataclass
+class ServedMemo(Memo):
+    checksum: int = 0
+    image_rows: int | None = None
+    """None without a before-image."""
+
+
+@dataclass
 class AppendOnlyMemo(Memo):
     mark: int = -1
     edges_checksum: int = 0

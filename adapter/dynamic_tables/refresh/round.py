@@ -22,6 +22,7 @@ from dynamic_tables.errors import (
     EngineError,
     Interrupted,
     PlanningAborted,
+    StartAgain,
     TimedOut,
 )
 from dynamic_tables.names import TableName
@@ -63,7 +64,7 @@ def _attempt_until_committed(
     setbacks = _Setbacks(is_atomic)
     with deep_recursion(), engine.lock(database), _needing_to_write(database):
         while True:
-            with engine.session(database) as session, suppress(_RolledBack), session.trace.attempt():
+            with engine.session(database) as session, suppress(StartAgain), session.trace.attempt():
                 attempt = Round(engine, session, request, setbacks, on_start)
                 body(attempt)
                 return attempt.finish()
@@ -79,10 +80,6 @@ def _needing_to_write(database: str) -> Iterator[None]:
         raise EngineError(
             f"{database} is open read-only, so its tables cannot be refreshed. Open it for writing."
         ) from None
-
-
-class _RolledBack(Exception):
-    pass
 
 
 class _AtomicRoundFailed(DynamicTableError):
@@ -215,7 +212,7 @@ class Round(Transaction):
                 raise
             obstacles[record.name] = str(obstacle)
         if self.session.roll_back():
-            raise _RolledBack
+            raise StartAgain
         return self.plan(record)
 
     def finish(self) -> Outcome:
@@ -252,7 +249,7 @@ class Round(Transaction):
                     result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None
-            except (Interrupted, _AtomicRoundFailed, _RolledBack):
+            except (Interrupted, _AtomicRoundFailed, StartAgain):
                 raise
             except Exception as error:
                 stage = refresh.stage if refresh else Stage.OTHER
@@ -263,7 +260,7 @@ class Round(Transaction):
                     error = EngineError(f"{error!r}; please report this")
                 self._setbacks.note(record, error, stage)
                 if session.roll_back():
-                    raise _RolledBack from None
+                    raise StartAgain from None
         message = self._outcome.errors[record.name] = self._setbacks.errors[record.name]
         self.catalog.log_failure(record, message)
         return record.name

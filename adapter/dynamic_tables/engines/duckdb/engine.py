@@ -19,7 +19,7 @@ from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
 from dynamic_tables.engines.duckdb.settings import ask, pinned_settings
-from dynamic_tables.engines.duckdb.write_detector import FileWriteDetector, file_signature
+from dynamic_tables.engines.duckdb.write_detector import DuckDBWriteDetector, FileWriteDetector, file_signature
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
@@ -32,28 +32,30 @@ _REGISTRATIONS: WeakKeyDictionary[object, Registrations] = WeakKeyDictionary()
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, write_detector: FileWriteDetector | None = None) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, write_detector: DuckDBWriteDetector | None = None
+    ) -> None:
         if not hasattr(connection, "cursor"):
             raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.connection = connection
-        self._write_detector = write_detector or FileWriteDetector()
+        self._write_detector: DuckDBWriteDetector = write_detector or FileWriteDetector()
         self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
 
-    def settle(self) -> None:
+    def settle(self, write_detector: FileWriteDetector) -> None:
         """Before closing: checkpoints, and remembers the files, so that after `reopen` nothing needs a scan."""
         with suppress(EngineError):
-            for database, file in self._write_detector.files.items():
+            for database, file in write_detector.files.items():
                 with self.session(database) as session:
                     if session.kind != "duckdb":
                         continue
                     path = session.path
-                    untouched = file.begin(path)
+                    file.begin(path)
                     session.execute(f"CHECKPOINT {quote(database)}")
-                    file.remember(path, untouched)
+                    file.remember(path)
 
-    def reopen(self, connection: duckdb.DuckDBPyConnection, write_detector: FileWriteDetector) -> None:
+    def reopen(self, connection: duckdb.DuckDBPyConnection, write_detector: DuckDBWriteDetector) -> None:
         self.connection, self._write_detector = connection, write_detector
         self._registrations = replace(self._registrations, may_be_replaced=False)
 
@@ -69,7 +71,7 @@ class DuckDBEngine(Engine):
             yield DuckDBSession(
                 cursor,
                 database,
-                self._write_detector.file_of(database),
+                self._write_detector.watch(database),
                 self._entries[database],
                 self._registrations,
                 plugins_of(self.connection),

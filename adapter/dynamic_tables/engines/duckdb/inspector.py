@@ -134,6 +134,10 @@ class DuckDBInspector:
         functions = self._functions
         return any(not functions.is_plain(sql) or functions.calls_foreign(sql) for (sql,) in generated if sql)
 
+    def may_hide_row_ids(self, name: TableName) -> bool:
+        """Whether a table may have a column called rowid."""
+        return bool((row := self._relations.get(name.key)) and re.search(r"\browid\b", row[3] or "", re.I))
+
     def is_annotated(self, name: TableName) -> bool:
         """Whether it had a comment or an index when this was first asked of any table."""
         return name in self._annotated

@@ -58,7 +58,7 @@ class ParseTrees:
     def around_child(self, expression: Json) -> tuple[str, ...]:
         """The text on either side of a cast's or a collation's operand."""
         shell = expression | {"child": self._select["select_list"][0], "alias": ""}
-        key = repr([(k, v) for node in _nodes(shell) for k, v in node.items() if _is_content(k, v)])
+        key = repr([(k, v) for node in nodes_of(shell) for k, v in node.items() if _is_content(k, v)])
         if key not in self._templates:
             before, _, after = self.text(shell).partition(_HOLE)
             self._templates[key] = (before, after) if before else ("(", f"{after})")
@@ -75,7 +75,7 @@ def _is_content(key: str, value: Any) -> bool:
     return not isinstance(value, dict) and not key.startswith("query_location")
 
 
-def _nodes(tree: Any) -> Iterator[Json]:
+def nodes_of(tree: Any) -> Iterator[Json]:
     pending = [tree]
     while pending:
         value = pending.pop()
@@ -99,7 +99,7 @@ class VerbatimTree:
 
     def calls(self) -> list[Call]:
         calls = []
-        for node in _nodes(self._node):
+        for node in nodes_of(self._node):
             if node.get("class") == "FUNCTION":
                 calls.append(Call(fold(node["function_name"]), (NULL,) * len(node["arguments"])))
             elif node.get("class") == "COLUMN_REF" and fold(node["column_names"][0]).startswith(
@@ -109,7 +109,7 @@ class VerbatimTree:
         return list(dict.fromkeys(calls))
 
     def table_functions(self) -> list[str]:
-        nodes = _nodes(self._node)
+        nodes = nodes_of(self._node)
         return [fold(n["function"]["function_name"]) for n in nodes if n.get("type") == "TABLE_FUNCTION"]
 
     def sql(self, tables: Mapping[Parts, str]) -> str:

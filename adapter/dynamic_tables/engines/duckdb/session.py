@@ -21,9 +21,10 @@ from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
 from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.engines.duckdb.row_counts import RowCounts
+from dynamic_tables.engines.duckdb.served.sources import ServedWatch
 from dynamic_tables.engines.duckdb.settings import LOCKED, apply_pinned, overridden, settings_of
 from dynamic_tables.engines.duckdb.table_store import DuckDBTableStore
-from dynamic_tables.engines.duckdb.write_detector import WatchedFile
+from dynamic_tables.engines.duckdb.write_detector import Watch
 from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
 from dynamic_tables.errors import EngineError, Interrupted, TimedOut
 from dynamic_tables.names import TableName, fold, literal, quote
@@ -45,7 +46,7 @@ class DuckDBSession(Session):
         self,
         connection: duckdb.DuckDBPyConnection,
         database: str,
-        file: WatchedFile,
+        watch: Watch,
         entries: EntryCache,
         registrations: Registrations,
         plugins: Plugins,
@@ -57,12 +58,13 @@ class DuckDBSession(Session):
         self.search_path = [(database, "main")]
         self.after_commit: list[Callable[[], None]] = []
         self.row_counts = RowCounts(self)
-        self._file = file
+        self._watch = watch
+        self.served = watch if isinstance(watch, ServedWatch) else None
+        """Where the server's clients are the only other writers."""
         self._entries = entries
         self._settings: dict[str, Any] | None = None
         self._outer_settings: list[dict[str, Any]] = []
         self._last_error: duckdb.Error | None = None
-        self._untouched: set[TableName] = set()
         self._seen: set[TableName] = set()
         self.changed_settings: set[str] = set()
         self._errors_abort = False
@@ -96,6 +98,14 @@ class DuckDBSession(Session):
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
+
+    def execute_aside(self, sql: str) -> None:
+        """Commits at once, whatever becomes of the round."""
+        try:
+            with self.connection.cursor() as cursor:
+                cursor.execute(sql)
+        except duckdb.Error as error:
+            raise engine_error(error) from error
 
     def _set_if_allowed(self, statements: str) -> bool:
         try:
@@ -153,16 +163,15 @@ class DuckDBSession(Session):
 
     def begin(self) -> float:
         moment, self.is_writing = time.time(), True
+        self._watch.begin(self.path)
         self.begin_reading()
-        self._untouched = self._file.begin(self.path)
         return moment
 
     def commit(self) -> None:
         self.execute("COMMIT")
         while self.after_commit:
             self.after_commit.pop()()
-        self._file.committed(self.path)
-        self._file.remember(self.path, self._untouched | self._seen)
+        self._watch.committed(self.path, self._seen)
 
     def roll_back(self) -> bool:
         return True
@@ -171,9 +180,10 @@ class DuckDBSession(Session):
         self.row_counts = RowCounts(self, names)
 
     def is_untouched(self, name: TableName) -> bool:
-        if name.key[0] == fold(self.database):
-            self._seen.add(name)
-        return name in self._untouched
+        if name.key[0] != fold(self.database) or not self.is_writing:
+            return False
+        self._seen.add(name)
+        return self._watch.is_untouched(name)
 
     def pinned(self, definition: Definition) -> dict[str, Any]:
         return settings_of(definition)

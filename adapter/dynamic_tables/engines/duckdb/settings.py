@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -26,6 +28,7 @@ _PINNED = (
 """Those that decide whether a query binds, or what it returns. tests/core/test_settings.py classifies all others."""
 LOCKED = "the configuration has been locked"
 _PINNED_BY_SPELLING = {fold(name): name for name in _PINNED} | {"null_order": "default_null_order"}
+_warn_once = cache(logging.getLogger("dynamic_tables").warning)
 
 
 def ask(connection: duckdb.DuckDBPyConnection, sql: str) -> list[tuple[Any, ...]]:
@@ -107,6 +110,7 @@ def _differing(session: DuckDBSession, values: Mapping[str, str]) -> dict[str, s
 def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[None]:
     """threads and memory_limit belong to the whole database, so they are put back afterwards."""
     earlier: dict[str, Any] = {}
+    scope = "SESSION " if session.served else ""
     try:
         for name, value in settings.items():
             if fold(name) in _PINNED_BY_SPELLING:
@@ -115,23 +119,26 @@ def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[
                 raise ConfigError(f"refresh_settings cannot hold {name}. Qualify the names in the query instead.")
             try:
                 current = session.inspector.value(f"SELECT current_setting({literal(name)})")
-                session.execute(f"SET {quote(name)} = {literal(str(value))}")
+                session.execute(f"SET {scope}{quote(name)} = {literal(str(value))}")
             except EngineError as error:
+                if scope and "cannot be set locally" in str(error):
+                    _warn_once(f"refresh_settings {name} would apply to the server's clients too, so it is ignored.")
+                    continue
                 raise ConfigError(f"refresh_settings {name} = {value!r} was refused ({error}). Correct it.") from None
             earlier[name] = current
         yield
     finally:
         for name, value in earlier.items():
             try:
-                _restore(session.connection, name, value)
+                _restore(session.connection, scope, name, value)
             except duckdb.Error:
                 # After an error, the session's transaction accepts no statement, and its own settings end with it.
                 with session.connection.cursor() as cursor:
-                    _restore(cursor, name, value)
+                    _restore(cursor, scope, name, value)
 
 
-def _restore(cursor: Any, name: str, value: Any) -> None:
+def _restore(cursor: Any, scope: str, name: str, value: Any) -> None:
     # A size is shown rounded, so the default is restored as the default and not from its text.
-    cursor.execute(f"RESET {quote(name)}")
+    cursor.execute(f"RESET {scope}{quote(name)}")
     if cursor.execute(f"SELECT current_setting({literal(name)})").fetchall() != [(value,)]:
-        cursor.execute(f"SET {quote(name)} = {literal(str(value))}")
+        cursor.execute(f"SET {scope}{quote(name)} = {literal(str(value))}")

@@ -11,6 +11,7 @@ option, but our own commits show it.
 from __future__ import annotations
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -21,7 +22,26 @@ Signature = tuple[object, ...]
 _WAL = 1
 
 
-class FileWriteDetector(WriteDetector):
+class Watch(ABC):
+    """Tells a round which of its database's tables are as the last one saw them."""
+
+    @abstractmethod
+    def begin(self, path: str | None) -> None:
+        """Before the round takes its snapshot."""
+
+    @abstractmethod
+    def is_untouched(self, table: TableName) -> bool: ...
+
+    @abstractmethod
+    def committed(self, path: str | None, seen: set[TableName]) -> None: ...
+
+
+class DuckDBWriteDetector(WriteDetector, ABC):
+    @abstractmethod
+    def watch(self, database: str) -> Watch: ...
+
+
+class FileWriteDetector(DuckDBWriteDetector):
     def __init__(self, is_only_writer: bool = False) -> None:
         """`is_only_writer`: no other thread of this process writes to the databases."""
         self._is_only_writer = is_only_writer
@@ -30,7 +50,7 @@ class FileWriteDetector(WriteDetector):
         self._attached: Mapping[str, str] = {}
         self._as_left: dict[str, Signature | None] = {}
 
-    def file_of(self, database: str) -> WatchedFile:
+    def watch(self, database: str) -> WatchedFile:
         return self.files.setdefault(database, WatchedFile(self._is_only_writer))
 
     def opened(self, attached: Mapping[str, str]) -> None:
@@ -52,33 +72,36 @@ class FileWriteDetector(WriteDetector):
 
 
 @dataclass
-class WatchedFile:
-    """Which of a database's tables are as the last round saw them."""
-
+class WatchedFile(Watch):
     is_only_writer: bool
     _tables: set[TableName] = field(default_factory=set)
     _signature: Signature | None = None
     _at_begin: Signature | None = None
     _commits_show: bool = False
 
-    def begin(self, path: str | None) -> set[TableName]:
-        """The tables that are as we last saw them. They are forgotten until `remember`."""
+    def begin(self, path: str | None) -> None:
+        """A round that does not commit forgets them all."""
         self._at_begin = file_signature(path)
-        untouched = self._tables if self._signature and self._signature == self._at_begin else set()
-        self._tables, self._signature = set(), None
-        return untouched
+        if not self._signature or self._signature != self._at_begin:
+            self._tables = set()
+        self._signature = None
 
-    def committed(self, path: str | None) -> None:
+    def is_untouched(self, table: TableName) -> bool:
+        return table in self._tables
+
+    def committed(self, path: str | None, seen: set[TableName]) -> None:
         """A commit that reached only the main file, as a checkpoint does, proves nothing either way."""
         before, now = self._at_begin, file_signature(path)
         if not before or not now or now == before:
             self._commits_show = False
         elif now[_WAL] and now[_WAL] != before[_WAL]:
             self._commits_show = True
+        self._tables |= seen
+        self.remember(path)
 
-    def remember(self, path: str | None, tables: set[TableName]) -> None:
+    def remember(self, path: str | None) -> None:
         if self.is_only_writer and self._commits_show:
-            self._tables, self._signature = tables, file_signature(path)
+            self._signature = file_signature(path)
 
 
 def file_signature(path: str | None) -> Signature | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from dynamic_tables.catalog.catalog import Catalog
@@ -42,6 +43,8 @@ class DuckDBFeed:
         earlier, tracking.config = tracking.config, config
         if source.table and (config.is_mirrored or earlier.is_mirrored):
             self._mirrors.configure(source.table, tracking)
+            if self._session.served:
+                self._session.served.sources.note_write(source.table)
 
     def prepare(self, consumer: Record) -> None:
         self._mirrors.sync_inputs(consumer)
@@ -144,6 +147,8 @@ class DuckDBFeed:
                 self._logs[tracking.id].keep_for(cursors[tracking.id])
         for capture in self._captures.values():
             capture.finish()
+        if self._session.served:
+            self._session.after_commit.append(partial(self._session.served.sources.note_catalog, self._catalog))
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:
         method = self._wanted_method(source, tracking)

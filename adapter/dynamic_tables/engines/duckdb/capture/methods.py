@@ -6,7 +6,7 @@ import logging
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from dynamic_tables.catalog.codec import APPEND_ONLY, BINLOG, CHANGE_LOG, FILES, MIRROR, SNAPSHOT, STREAM
+from dynamic_tables.catalog.codec import APPEND_ONLY, BINLOG, CHANGE_LOG, FILES, MIRROR, SERVED, SNAPSHOT, STREAM
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.capture import Capture
@@ -17,6 +17,7 @@ from dynamic_tables.engines.duckdb.capture.snapshot import SnapshotCapture
 from dynamic_tables.engines.duckdb.capture.tables.append_only import AppendOnlyCapture
 from dynamic_tables.engines.duckdb.capture.tables.binlog import BinlogCapture
 from dynamic_tables.engines.duckdb.capture.tables.dynamic_table import DynamicTableCapture
+from dynamic_tables.engines.duckdb.capture.tables.served import ServedCapture, can_be_logged
 from dynamic_tables.engines.duckdb.capture.tables.stream import StreamCapture
 from dynamic_tables.engines.duckdb.capture.tables.triggers import why_no_triggers
 from dynamic_tables.plan.operators import Source
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 METHODS: dict[str, type[Capture[Any]]] = {
     CHANGE_LOG: DynamicTableCapture,
     STREAM: StreamCapture,
+    SERVED: ServedCapture,
     BINLOG: BinlogCapture,
     APPEND_ONLY: AppendOnlyCapture,
     FILES: FileCapture,
@@ -52,8 +54,9 @@ def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, co
         for consumer in consumers
         if source.table not in consumer.entry.borrowed
     }
-    method = tracking.config.change_capture or (BINLOG if BINLOG in defaults else STREAM)
+    default = SERVED if can_be_logged(session, source.table) else STREAM
+    method = tracking.config.change_capture or (BINLOG if BINLOG in defaults else default)
     if method == BINLOG != tracking.method and (obstacle := why_no_triggers(session, source.table)):
-        _warn_once(f"{source} is captured by stream, not by binlog: {obstacle}.")
-        return STREAM
+        _warn_once(f"{source} is captured by {default}, not by binlog: {obstacle}.")
+        return default
     return method

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import StreamMemo
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.tables import stream_checksums
@@ -19,9 +20,20 @@ from dynamic_tables.syntax.expressions import Column
 
 _SMALL_TABLE_ROWS = 1_000_000
 # A change past both of these is bulk: following it row by row would cost more than a rebuild.
-_BULK_ROWS, _BULK_SHARE = 200_000, 0.05
+BULK_ROWS, BULK_SHARE = 200_000, 0.05
 _SAMPLING = 4096
 _RANGE = Column(RANGE_ID, "BIGINT")
+
+
+def wants_image(consumers: list[Record], rows: int) -> bool:
+    """From the start. Any other table gets one when it first needs it."""
+    modes = _modes(consumers)
+    return "incremental" in modes or (bool(modes) and rows <= _SMALL_TABLE_ROWS)
+
+
+def _modes(consumers: list[Record]) -> set[str]:
+    """The refresh modes of those that can use a change."""
+    return {c.definition.config.refresh_mode for c in consumers if c.progress.mode != "full"} - {"full"}
 
 
 class StreamCapture(Capture[StreamMemo]):
@@ -67,7 +79,7 @@ class StreamCapture(Capture[StreamMemo]):
             return None
         if not changed.count:
             return self._appended(new_rows)
-        most = float("inf") if "incremental" in self._modes else max(_BULK_ROWS, _BULK_SHARE * earlier_rows)
+        most = float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * earlier_rows)
         if memo.has_image:
             return self._compared(changed, new_rows, last_row_id, most)
         if changed.rows > most and self._sampled_change() > most:
@@ -88,12 +100,11 @@ class StreamCapture(Capture[StreamMemo]):
 
     @property
     def _modes(self) -> set[str]:
-        """The refresh modes of the consumers that can use a change."""
-        return {c.definition.config.refresh_mode for c in self.consumers if c.progress.mode != "full"} - {"full"}
+        return _modes(self.consumers)
 
     @property
     def _wants_image_from_start(self) -> bool:
-        return "incremental" in self._modes or (bool(self._modes) and self.tracking.rows <= _SMALL_TABLE_ROWS)
+        return wants_image(self.consumers, self.tracking.rows)
 
     def _is_still_unchanged(self) -> bool:
         """One checksum of the whole table takes half the time of one for each range."""
@@ -134,9 +145,9 @@ class StreamCapture(Capture[StreamMemo]):
             spans = changed.spans(script)
         within = " OR ".join(f"_row_id BETWEEN {span[0]} AND {span[-1]}" for span in spans)
         old_rows = f"_row_id <= {last_row_id} AND ({within}) AND {changed.condition}"
-        many = max(_BULK_ROWS, _BULK_SHARE * self.tracking.rows)
+        many = max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
         # The comparison reads them several times. Ranges that lie scattered take a long scan each time.
-        are_copied = changed.rows <= max(_BULK_ROWS, sum(map(len, spans)) / 2)
+        are_copied = changed.rows <= max(BULK_ROWS, sum(map(len, spans)) / 2)
 
         def step(hint: str, query: str, purpose: str) -> str:
             return script.gather(hint, query, purpose) if are_copied else script.view(hint, query)

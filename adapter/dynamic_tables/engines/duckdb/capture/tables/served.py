@@ -1,0 +1,120 @@
+"""Capture under the server: each client's transaction logs its own changes, and a round drains the visible rows.
+
+After a write that was not logged, the table is checked against a running checksum, and compared with its before-image
+if that fails. The image takes each change as signed rows, so keeping it current needs no look-up.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dynamic_tables.catalog.tracking import ServedMemo, Tracking
+from dynamic_tables.engines.duckdb.capture.capture import Capture
+from dynamic_tables.engines.duckdb.capture.tables.stream import BULK_ROWS, BULK_SHARE, wants_image
+from dynamic_tables.engines.duckdb.served.log_tables import LogTable
+from dynamic_tables.engines.feed import Change, Unknown
+from dynamic_tables.names import TableName, fold
+from dynamic_tables.rules.changes import SIGN, SourceDelta
+from dynamic_tables.rules.script import select, union_all
+
+if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+_SPARE_IMAGE_ROWS = 100_000
+
+
+def can_be_logged(session: DuckDBSession, table: TableName) -> bool:
+    """A transaction writes to one database, so a round could not drain a log in another."""
+    is_here = table.key[0] == fold(session.database)
+    return bool(session.served) and is_here and not session.inspector.may_hide_row_ids(table)
+
+
+class ServedCapture(Capture[ServedMemo]):
+    memo_type = ServedMemo
+    follows_database = True
+
+    def start(self) -> None:
+        self._drain(self._logs())
+        self.tracking.rows, self.memo.checksum = self._totals()
+        if self.memo.image_rows is not None or wants_image(self.consumers, self.tracking.rows):
+            self._take_image()
+
+    def add_consumer(self) -> None:
+        if self.memo.image_rows is None and wants_image(self.consumers, self.tracking.rows):
+            self._take_image()
+
+    def poll(self) -> Change:
+        tracking, memo, logs = self.tracking, self.memo, self._logs()
+        logged = f"({union_all(select([*self.columns, SIGN], log.sql) for log in logs)}) AS logged"
+        change = self.netted(logged)
+        self._drain(logs)
+        rows, checksum = tracking.rows, memo.checksum
+        if change:
+            sums = select([f"sum({SIGN})", self.checksum(change.rows, SIGN)], change.rows.relation)
+            ((growth, difference),) = self.session.fetch(sums)
+            rows, checksum = rows + growth, checksum + difference
+        assert self.source.table
+        is_logged = self.session.served and self.session.served.is_logged(self.source.table)
+        tracking.rows, memo.checksum = (rows, checksum) if is_logged else self._totals()
+        if (tracking.rows, memo.checksum) != (rows, checksum):
+            return self._compared_with_image()
+        self._add_to_image(change)
+        return change
+
+    def recheck(self) -> Change:
+        told = self.tracking.rows, self.memo.checksum
+        self.tracking.rows, self.memo.checksum = self._totals()
+        return None if (self.tracking.rows, self.memo.checksum) == told else self._compared_with_image()
+
+    @classmethod
+    def stop(cls, session: DuckDBSession, tracking: Tracking) -> None:
+        # A client may be about to commit to it. The server drops it when it next starts.
+        if not session.served:
+            session.execute(f"DROP TABLE IF EXISTS {LogTable.of(session.database, tracking).sql}")
+
+    def _logs(self) -> list[LogTable]:
+        assert self.source.table
+        own, served = LogTable.of(self.session.database, self.tracking), self.session.served
+        return served.sources.logs(self.session, self.source.table, own) if served else [own]
+
+    def _drain(self, logs: list[LogTable]) -> None:
+        assert self.source.table
+        for log in logs:
+            self.session.execute(f"DELETE FROM {log.sql}")
+        if self.session.served:
+            self.session.served.sources.commits.drained(self.source.table, self.tracking.rows)
+
+    def _totals(self) -> tuple[int, int]:
+        return self.session.fetch(select(["count(*)", self.checksum(self.current())], self.relation))[0]
+
+    def _take_image(self) -> None:
+        image = select([*self.items, f"1 AS {SIGN}"], self.relation)
+        self.memo.image_rows = self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('image')} AS {image}")
+
+    def _add_to_image(self, change: SourceDelta | None) -> None:
+        if not change or self.memo.image_rows is None:
+            return
+        if self.memo.image_rows + change.count > 2 * self.tracking.rows + _SPARE_IMAGE_ROWS:
+            self._take_image()
+            return
+        rows = select([*self.columns, SIGN], change.rows.relation)
+        self.memo.image_rows += self.session.execute(f"INSERT INTO {self.internal('image')} {rows}")
+
+    def _compared_with_image(self) -> Change:
+        script, image = self.script, self.internal("image")
+        if self.memo.image_rows is None:
+            self._take_image()
+            return Unknown(f"{self.source} had a write that the server could not log, and no before-image")
+        after = union_all([select(self.items, self.relation), select(self.columns, image, f"{SIGN} < 0")])
+        before = script.view("rows before", select(self.columns, image, f"{SIGN} > 0"))
+        must_merge = any(each.definition.config.refresh_mode == "incremental" for each in self.consumers)
+        most = float("inf") if must_merge else max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
+        differing = self.session.dialect.difference(
+            script, script.view("rows after", after), before, self.columns, most
+        )
+        if not differing:
+            self._take_image()
+            return Unknown(f"a large share of {self.source} changed", bulk=True)
+        change = self.netted(differing)
+        self._add_to_image(change)
+        return change
