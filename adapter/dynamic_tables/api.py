@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dynamic_tables.catalog.catalog import not_dynamic
 from dynamic_tables.catalog.records import Record
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Name = str | TableName
+T = TypeVar("T")
 _log = logging.getLogger("dynamic_tables")
 
 
@@ -166,6 +167,14 @@ class DynamicTables:
     def records(self) -> dict[TableName, Record]:
         """The catalog's record of every dynamic table, parents first."""
         return read_graph(self.engine).records
+
+    def apply(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Calls a function of the library with the engine, in whichever process has the database."""
+        return function(self.engine, *arguments)
+
+    def cancel(self) -> None:
+        """Interrupts what is running, from another thread."""
+        self.engine.cancel()
 
     def qualify(self, name: Name) -> TableName:
         return name if isinstance(name, TableName) else self.engine.qualify(split_name(name))

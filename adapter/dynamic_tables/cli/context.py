@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.cli.output import tell
@@ -19,8 +19,9 @@ from dynamic_tables.errors import ConfigError, DynamicTableError, EngineError
 from dynamic_tables.locations import ProjectLocation
 from dynamic_tables.names import TableName
 from dynamic_tables.project import Target, find_target
-from dynamic_tables.refresh.access import read_graph
-from dynamic_tables.reports.status import TableStatus, table_statuses
+from dynamic_tables.remote.client import RemoteTables, connect_to_server
+from dynamic_tables.reports.status import TableStatus
+from dynamic_tables.runner.confirmed_times import read_statuses
 from dynamic_tables.runner.status_file import RunnerStatus, StatusFile
 
 T = TypeVar("T")
@@ -58,8 +59,12 @@ class Context:
             if wait is None:
                 tell(f"Another process holds {self.database.label}. Waiting for up to {self.options.wait:g} seconds.")
 
-        with self.database.open(self.options.wait if wait is None else wait, on_wait, read_only) as engine:
-            yield DynamicTables(engine)
+        if server := self.database.home and connect_to_server(self.database.home):
+            with closing(server):
+                yield cast(DynamicTables, RemoteTables(server))
+        else:
+            with self.database.open(self.options.wait if wait is None else wait, on_wait, read_only) as engine:
+                yield DynamicTables(engine)
 
     def read(self, look: Callable[[DynamicTables], T], wait: float | None = None) -> T:
         """Shares the file with other readers, unless its catalog must be migrated first."""
@@ -77,7 +82,7 @@ class Context:
         return Selection(tables, schema).pick(self.selectors, self.options.exclude)
 
     def selected(self, tables: DynamicTables) -> list[TableName]:
-        return self.select(table_statuses(read_graph(tables.engine)))
+        return self.select(tables.apply(read_statuses))
 
     def runner_status(self) -> RunnerStatus | None:
         return self.status_file.read() if self.status_file else None

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from dynamic_tables.api import DynamicTables
-from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, result_cells, tell, with_databases
 from dynamic_tables.formatting import duration
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, parse_project
-from dynamic_tables.refresh.access import read_graph
-from dynamic_tables.refresh.operations import store_times
 from dynamic_tables.refresh.request import Request
-from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.results import Outcome, RefreshFailed
+from dynamic_tables.runner.confirmed_times import read_statuses, store_confirmed_times
 from dynamic_tables.runner.progress_reporter import ProgressReporter
 
 
@@ -28,23 +25,16 @@ def refresh(context: Context) -> int:
 
 
 def refresh_selected(context: Context, tables: DynamicTables, full: bool = False) -> Outcome:
-    graph = read_graph(tables.engine)
-    names = context.select(table_statuses(graph))
+    names = context.selected(tables)
     if not names:
         return Outcome()
-    store_runner_times(context, tables, graph)
+    tables.apply(store_confirmed_times, context.database.home)
 
     def report(table: TableName, place: int, since: float) -> None:
         tell(f"Refreshing {table} for {duration(time.time() - since)}; {place - 1} done before it.")
 
     with ProgressReporter(report, interval=2 if sys.stderr.isatty() else 10) as progress:
         return tables.run(Request(names, full), progress.on_start)
-
-
-def store_runner_times(context: Context, tables: DynamicTables, graph: Graph) -> None:
-    """Before a refresh, so that its lag counts from when a runner last found the table current."""
-    if runner := context.runner_status():
-        store_times(tables.engine, runner.confirmed_times(graph))
 
 
 def backfill(context: Context) -> int:
@@ -60,20 +50,20 @@ def backfill(context: Context) -> int:
 
 
 def suspend(context: Context) -> int:
-    return _change(context, DynamicTables.suspend, "suspended")
+    return _change(context, "suspend", "suspended")
 
 
 def resume(context: Context) -> int:
-    return _change(context, DynamicTables.resume, "resumed")
+    return _change(context, "resume", "resumed")
 
 
 def drop(context: Context) -> int:
     if not context.options.orphans:
-        return _change(context, DynamicTables.drop, "dropped")
+        return _change(context, "drop", "dropped")
     target = context.require_project("--orphans")
     manifest = parse_project(target)
     with context.open() as tables:
-        found = table_statuses(read_graph(tables.engine))
+        found = tables.apply(read_statuses)
         orphans = find_orphans(found, target, manifest)
         names = [name for name in context.select(found) if name in orphans]
         if names:
@@ -98,11 +88,11 @@ def prune(context: Context) -> int:
     return OK
 
 
-def _change(context: Context, operation: Callable[..., None], done: str) -> int:
+def _change(context: Context, method: str, done: str) -> int:
     context.require_selection()
     with context.open() as tables:
         if names := context.selected(tables):
-            operation(tables, *names)
+            getattr(tables, method)(*names)
     return _confirm(context, names, done)
 
 

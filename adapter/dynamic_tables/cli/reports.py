@@ -6,18 +6,17 @@ import time
 from datetime import datetime
 
 from dynamic_tables.api import DynamicTables
-from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.cli.context import Context
-from dynamic_tables.cli.operations import refresh_selected, store_runner_times
+from dynamic_tables.cli.operations import refresh_selected
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell, with_databases
 from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import EngineError
 from dynamic_tables.formatting import counted, duration, size
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
-from dynamic_tables.refresh.access import read_graph
-from dynamic_tables.reports.status import TableStatus, table_statuses, with_times
+from dynamic_tables.reports.status import TableStatus
 from dynamic_tables.results import AnalysisFailed, Explanation, RefreshResult, Status, Verification
+from dynamic_tables.runner.confirmed_times import read_statuses, store_confirmed_times
 from dynamic_tables.runner.status_file import RunnerStatus
 
 _PATIENCE_SECONDS = 2.0
@@ -48,10 +47,12 @@ def status(context: Context) -> int:
 
 def _statuses(context: Context) -> list[TableStatus]:
     """A runner's status file stands in for a database that it, or an application around it, keeps to itself."""
+
+    def look(tables: DynamicTables) -> list[TableStatus]:
+        return tables.apply(read_statuses, context.database.home, True)
+
     try:
-        graph = context.read(
-            _graph_with_sizes, min(_PATIENCE_SECONDS, context.options.wait) if _live_runner(context) else None
-        )
+        return context.read(look, min(_PATIENCE_SECONDS, context.options.wait) if _live_runner(context) else None)
     except Busy:
         runner = _live_runner(context)
         if runner and runner.tables:
@@ -59,13 +60,7 @@ def _statuses(context: Context) -> list[TableStatus]:
             return runner.tables
         if not runner:
             raise
-        graph = context.read(_graph_with_sizes)
-    runner = context.runner_status()
-    return with_times(table_statuses(graph), runner.confirmed_times(graph) if runner else {})
-
-
-def _graph_with_sizes(tables: DynamicTables) -> Graph:
-    return read_graph(tables.engine, with_sizes=True)
+        return context.read(look)
 
 
 def _live_runner(context: Context) -> RunnerStatus | None:
@@ -135,7 +130,7 @@ def _analyzed(context: Context) -> tuple[list[Explanation], list[str]]:
     explanations, errors = [], []
     with context.open() as tables:
         names = context.selected(tables)
-        store_runner_times(context, tables, read_graph(tables.engine))
+        tables.apply(store_confirmed_times, context.database.home)
         for name in names:
             try:
                 explanations.append(tables.explain(name, analyze=True))

@@ -10,6 +10,7 @@ from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.definition import Definition
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.feed import Feed
 from dynamic_tables.engines.session import Session
@@ -84,6 +85,10 @@ def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
                 by_id = catalog.store.state_bytes()
                 sizes |= {name: by_id.get(record.id, 0) for name, record in catalog.tables.items()}
     return Graph(records, sources, sizes)
+
+
+def read_definitions(engine: Engine) -> dict[TableName, Definition]:
+    return {name: record.definition for name, record in read_graph(engine).records.items()}
 
 
 def _open_catalog(engine: Engine, session: Session) -> Catalog:

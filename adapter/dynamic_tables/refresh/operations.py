@@ -65,6 +65,14 @@ def count_irreproducible(engine: Engine, name: TableName) -> int:
         return irreproducible_rows(session, record)
 
 
+def has_rows_of_its_own(engine: Engine, name: TableName) -> bool:
+    """Whether an ordinary table of that name exists, and is not empty."""
+    with reading(engine, name.database) as (session, catalog):
+        found = session.inspector.find(name.key)
+        is_table = found is not None and found.view_sql is None and name not in catalog.tables
+        return is_table and bool(session.fetch(f"SELECT 1 FROM {name.sql} LIMIT 1"))
+
+
 def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collection[str], delete: bool) -> list[Path]:
     """The files that the tables no longer list, but for those in `keep`. The lock keeps a refresh from listing one."""
     # A copy may know the files under the location that they had before a move.

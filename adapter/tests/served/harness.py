@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.engines.duckdb.capture.tables.served import ServedCapture
-from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.served.database import ServedDatabase
+from dynamic_tables.engines.duckdb.shared_file import SharedFile
 from dynamic_tables.takeover import take_over
 from support import actions
 
@@ -21,7 +21,9 @@ class Client:
 class Served:
     def __init__(self, connection):
         self.db = connection
-        self.database = ServedDatabase(DuckDBEngine(connection), "test", None)
+        self.database = ServedDatabase(SharedFile(lambda _: connection, "test", None))
+        self._held = self.database.held()
+        self._held.__enter__()
         take_over(self.database)
         self.tables = DynamicTables(self.database.engine)
         self.run = self.client()

@@ -10,13 +10,12 @@ from dynamic_tables.config import FREEZING_SPELLINGS
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.access import reading
-from dynamic_tables.refresh.operations import count_irreproducible
+from dynamic_tables.refresh.operations import count_irreproducible, has_rows_of_its_own
 
 
 def check_replacement(tables: DynamicTables, node: Any, table: TableName) -> None:
     """Before a table with frozen rows is built as something else."""
-    if not (lost := count_irreproducible(tables.engine, table)):
+    if not (lost := tables.apply(count_irreproducible, table)):
         return
     rows, keys = f"{counted(lost, 'frozen row')} that cannot be computed again", config_keys(node, str)
     if kept_keys := sorted(FREEZING_SPELLINGS & {*keys, *(keys.get("meta") or ())}):
@@ -29,9 +28,4 @@ def check_replacement(tables: DynamicTables, node: Any, table: TableName) -> Non
 
 def holds_history(tables: DynamicTables, model: Model) -> bool:
     """Whether the model, not deployed yet, says that the ordinary table of its name has rows to keep."""
-    if not (model.is_protected or model.config.freezes_rows) or tables.definition(model.table):
-        return False
-    with reading(tables.engine, model.table.database) as (session, _):
-        found = session.inspector.find(model.table.key)
-        is_table = found is not None and found.view_sql is None
-        return is_table and bool(session.fetch(f"SELECT 1 FROM {model.table.sql} LIMIT 1"))
+    return (model.is_protected or model.config.freezes_rows) and tables.apply(has_rows_of_its_own, model.table)

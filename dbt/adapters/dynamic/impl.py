@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 from dbt.adapters.base import BaseRelation, available
 from dbt.adapters.contracts.connection import Connection
@@ -18,6 +18,7 @@ from dbt.adapters.dynamic.history import check_replacement, holds_history
 from dbt.adapters.dynamic.logs import forward_warnings, logger
 from dbt.adapters.dynamic.node import Model, Render, read_model
 from dbt.adapters.dynamic.relation import DynamicRelation
+from dbt.adapters.dynamic.served import ServedEnvironment, choose_environment
 from dbt.flags import get_flags
 from dbt_common.exceptions import DbtRuntimeError
 
@@ -28,6 +29,8 @@ from dynamic_tables.engines.duckdb.file_lock import wait_for_file
 from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName, quote
+from dynamic_tables.refresh.access import read_definitions
+from dynamic_tables.remote.client import RemoteTables
 
 
 class DynamicAdapter(DuckDBAdapter):
@@ -122,7 +125,7 @@ class DynamicAdapter(DuckDBAdapter):
 
     def cancel_open_connections(self) -> Any:
         for tables in self._working.copy():
-            tables.engine.cancel()
+            tables.cancel()
         return super().cancel_open_connections()
 
     def cleanup_connections(self) -> None:
@@ -150,7 +153,7 @@ class DynamicAdapter(DuckDBAdapter):
     def _definitions(self) -> dict[TableName, Definition]:
         """As they were before this command."""
         with self._tables() as tables:
-            return {name: record.definition for name, record in tables.records().items()}
+            return tables.apply(read_definitions)
 
     @cached_property
     def _binlog_triggers(self) -> dict[TableName, list[str]]:
@@ -163,29 +166,37 @@ class DynamicAdapter(DuckDBAdapter):
     def _open_when_free(self, connection: Connection) -> Connection:
         seconds = self.config.credentials.lock_wait_seconds
         waiting = f"Another process holds the database. Waiting for up to {seconds:g} seconds."
+
+        def open_() -> Connection:
+            choose_environment(connection.credentials)
+            return DuckDBConnectionManager.open(connection)
+
         with _as_dbt_errors():
-            return wait_for_file(
-                partial(DuckDBConnectionManager.open, connection), seconds, partial(self._note_once, waiting)
-            )
+            return wait_for_file(open_, seconds, partial(self._note_once, waiting))
 
     @contextmanager
     def _tables(self) -> Iterator[DynamicTables]:
-        """On this thread's connection, so that a table pins the settings that its pre-hooks made."""
-        cursor = self.connections.get_thread_connection().handle.cursor()
-        environment: Any = DuckDBConnectionManager.env()
-        set_up = partial(
-            environment.initialize_cursor,
-            environment.creds,
-            plugins=environment._plugins,
-            registered_df=dict(environment._REGISTERED_DF),
-        )
-        tables = DynamicTables(with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources)))
+        tables = self._tables_on_this_connection()
         self._working.add(tables)
         try:
             with _as_dbt_errors():
                 yield tables
         finally:
             self._working.discard(tables)
+
+    def _tables_on_this_connection(self) -> DynamicTables:
+        """So that a table pins the settings that its pre-hooks made."""
+        cursor = self.connections.get_thread_connection().handle.cursor()
+        environment: Any = DuckDBConnectionManager.env()
+        if isinstance(environment, ServedEnvironment):
+            return cast(DynamicTables, RemoteTables(cursor.server))
+        set_up = partial(
+            environment.initialize_cursor,
+            environment.creds,
+            plugins=environment._plugins,
+            registered_df=dict(environment._REGISTERED_DF),
+        )
+        return DynamicTables(with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources)))
 
     def _note_once(self, note: str) -> None:
         if note not in self._notes:

@@ -17,6 +17,13 @@ def with_cursor_setup(
     return cast(duckdb.DuckDBPyConnection, _Connection(connection, set_up, plugins))
 
 
+def set_up_like(connection: duckdb.DuckDBPyConnection, cursor: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """One of the connection's cursors, whose own cursors are set up in the same way."""
+    if isinstance(connection, _Connection):
+        return with_cursor_setup(cursor, connection.set_up, connection.plugins)
+    return cursor
+
+
 def plugins_of(connection: object) -> Plugins:
     return connection.plugins if isinstance(connection, _Connection) else Plugins()
 
@@ -25,11 +32,11 @@ class _Connection:
     def __init__(self, connection: duckdb.DuckDBPyConnection, set_up: SetUp, plugins: Plugins) -> None:
         self.plugins = plugins
         self._connection = connection
-        self._set_up = set_up
+        self.set_up = set_up
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._connection.cursor()
-        self._set_up(cursor)
+        self.set_up(cursor)
         return cursor
 
     def __getattr__(self, name: str) -> Any:

@@ -14,7 +14,7 @@ import duckdb
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
 from dynamic_tables.engines.duckdb.catalog_store import EntryCache
-from dynamic_tables.engines.duckdb.cursor_setup import plugins_of
+from dynamic_tables.engines.duckdb.cursor_setup import plugins_of, set_up_like
 from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
@@ -42,6 +42,15 @@ class DuckDBEngine(Engine):
         self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
+
+    def on(
+        self, cursor: duckdb.DuckDBPyConnection | None = None, write_detector: DuckDBWriteDetector | None = None
+    ) -> DuckDBEngine:
+        """Another engine on the same database, which is cancelled by itself. Tables pin that cursor's settings."""
+        connection = set_up_like(self.connection, cursor) if cursor else self.connection
+        engine = DuckDBEngine(connection, write_detector or self._write_detector)
+        engine._registrations = self._registrations
+        return engine
 
     def settle(self, write_detector: FileWriteDetector) -> None:
         """Before closing: checkpoints, and remembers the files, so that after `reopen` nothing needs a scan."""

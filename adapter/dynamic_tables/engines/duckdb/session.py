@@ -60,7 +60,7 @@ class DuckDBSession(Session):
         self.row_counts = RowCounts(self)
         self._watch = watch
         self.served = watch if isinstance(watch, ServedWatch) else None
-        """Where the server's clients are the only other writers."""
+        """While a server has clients on the database."""
         self._entries = entries
         self._settings: dict[str, Any] | None = None
         self._outer_settings: list[dict[str, Any]] = []

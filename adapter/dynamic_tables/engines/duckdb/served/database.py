@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from dynamic_tables.engines.database import Database
+from dynamic_tables.engines.database import Database, OpenDatabase
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.served.bound_plans import steady_functions
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
+from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import fold
 
 _OWN_TRIGGERS = "SELECT table_name FROM duckdb_triggers() WHERE NOT starts_with(trigger_name, 'dynamic_tables_')"
@@ -18,15 +18,24 @@ _OWN_TRIGGERS = "SELECT table_name FROM duckdb_triggers() WHERE NOT starts_with(
 
 class ServedDatabase(Database):
     write_detector: ServedSources
+    engine: DuckDBEngine
 
-    def __init__(self, engine: DuckDBEngine, label: str, home: Path | None) -> None:
-        """From now on, nothing may write through the engine's connection but `client` and the engine itself."""
-        self.engine, self.label, self.home = engine, label, home
-        self.write_detector = sources = ServedSources()
-        engine.reopen(engine.connection, sources)
-        with engine.connection.cursor() as cursor:
-            sources.steady_functions = steady_functions(cursor)
-            sources.with_triggers = {fold(name) for (name,) in cursor.execute(_OWN_TRIGGERS).fetchall()}
+    def __init__(self, inner: Database) -> None:
+        self._inner, self.label, self.home = inner, inner.label, inner.home
+        # An application may write through its own connection at any time.
+        self.write_detector = ServedSources(sees_every_write=not isinstance(inner, OpenDatabase))
+
+    @contextmanager
+    def held(self, wait: float = 0, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        with self._inner.open(wait, on_wait) as engine:
+            if not isinstance(engine, DuckDBEngine):
+                raise ConfigError(f"Only DuckDB can be served, and {self.label} is not. Connect to it directly.")
+            sources = self.write_detector
+            self.engine = engine.on(write_detector=sources)
+            with engine.connection.cursor() as cursor:
+                sources.steady_functions = steady_functions(cursor)
+                sources.with_triggers = {fold(name) for (name,) in cursor.execute(_OWN_TRIGGERS).fetchall()}
+            yield
 
     @contextmanager
     def open(

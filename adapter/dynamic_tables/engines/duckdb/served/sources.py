@@ -20,7 +20,8 @@ _PATIENCE_SECONDS = 0.5
 
 
 class ServedSources(DuckDBWriteDetector):
-    def __init__(self) -> None:
+    def __init__(self, sees_every_write: bool = False) -> None:
+        self.sees_every_write = sees_every_write
         self.commits = Commits()
         self.seen_at: dict[TableName, int] = {}
         """The count of commits before the last round that captured each table."""
@@ -55,7 +56,7 @@ class ServedSources(DuckDBWriteDetector):
         self._visited_at = count
 
     def is_unwritten(self) -> bool:
-        return self._visited_at is not None and self.commits.is_unchanged(self._visited_at)
+        return self.sees_every_write and self._visited_at is not None and self.commits.is_unchanged(self._visited_at)
 
     def note_write(self, *tables: TableName) -> None:
         """One that no client's cursor made. Without tables, it changed only the catalog."""
@@ -93,7 +94,8 @@ class ServedWatch(Watch):
         return since is not None and self.sources.commits.is_logged(table, since)
 
     def committed(self, path: str | None, seen: set[TableName]) -> None:
-        self.sources.seen_at.update(dict.fromkeys(seen, self._began_at))
+        if self.sources.sees_every_write:
+            self.sources.seen_at.update(dict.fromkeys(seen, self._began_at))
 
 
 def _fits(session: DuckDBSession, table: TableName, log: LogTable) -> bool:

@@ -26,7 +26,8 @@ _SPARE_IMAGE_ROWS = 100_000
 def can_be_logged(session: DuckDBSession, table: TableName) -> bool:
     """A transaction writes to one database, so a round could not drain a log in another."""
     is_here = table.key[0] == fold(session.database)
-    return bool(session.served) and is_here and not session.inspector.may_hide_row_ids(table)
+    sees_every_write = bool(session.served and session.served.sources.sees_every_write)
+    return sees_every_write and is_here and not session.inspector.may_hide_row_ids(table)
 
 
 class ServedCapture(Capture[ServedMemo]):
