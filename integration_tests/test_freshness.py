@@ -67,8 +67,17 @@ def test_jinja_is_followed_into_macros(shop):
     {% macro default__today() %}date '{{ modules.datetime.date.today() }}'{% endmacro %}
     {% macro audit() %}{% do run_query('select 1') %}select 1{% endmacro %}
     {% macro names(relation) %}{{ get_columns_in_relation(relation) | map(attribute='name') | join(', ') if execute }}
-    {% endmacro %}"""
+    {% endmacro %}
+    {% macro get_relations__last() %}{{ run_query('select 1')[0][0] }}{% endmacro %}
+    {% macro logged(statement) %}{{ log(run_started_at) }}{{ statement }}{% endmacro %}"""
     shop.write("macros/all.sql", macros)
+    shop.configure(vars={"as_of": "{{ run_started_at }}"})
+    daily = {"name": "daily", "meta": {"external_location": "range({{ modules.datetime.date.today().day }})"}}
+    shop.write("models/files.yml", {"sources": [{"name": "files", "tables": [daily]}]})
+    shop.model("guarded", "select {{ get_relations__last() if execute else 0 }} as n")
+    shop.model("from_var", "select '{{ var('as_of') }}' as moment")
+    shop.model("of_today", "from {{ source('files', 'daily') }}")
+    shop.model("harmless", "{{ logged('select 1 as n') }}")
     shop.model("dated", "select {{ today() }} as day")
     shop.model("spine", "{{ date_spine('day', \"date '2024-01-01'\", 'current_date') }}")
     shop.model("starred", "select {{ names(source('raw', 'orders')) }} from " + ORDERS, post_hook="{{ audit() }}")
@@ -77,7 +86,29 @@ def test_jinja_is_followed_into_macros(shop):
         "dated": {"dated": "its Jinja reads the time of the run"},
         "spine": {"spine": "its Jinja queries data"},
         "starred": {},
+        "guarded": {"guarded": "its Jinja queries data"},
+        "from_var": {"from_var": "its Jinja reads the time of the run"},
+        "of_today": {"of_today": "its Jinja reads the time of the run"},
+        "harmless": {},
     }
+
+
+def test_a_run_of_a_parent_alone_updates_the_list_of_its_descendants(shop):
+    shop.model("parent", f"from {ORDERS}")
+    shop.model("between", "from {{ ref('parent') }}", "view")
+    shop.model("child", "from {{ ref('between') }}")
+    shop.dbt("run")
+    for materialized, flags, reason in [
+        ("table", [], "it is materialized as table"),
+        ("dynamic_table", [], None),
+        ("dynamic_table", ["--empty"], "it is an ordinary table until it is run in full"),
+    ]:
+        shop.model("parent", f"from {ORDERS}", materialized)
+        log = shop.dbt("run", "--select", "parent", *flags).log
+        assert needs(shop)["child"] == ({"parent": reason} if reason else {})
+        assert ("child is only as fresh as" in log) == bool(reason)
+    shop.dbt("run", "--select", "child")
+    assert needs(shop)["child"].keys() == {"parent"}
 
 
 def test_recompiling_runs_the_listed_inputs_in_graph_order(shop):
@@ -87,7 +118,7 @@ def test_recompiling_runs_the_listed_inputs_in_graph_order(shop):
     )
     shop.model("first", f"from {ORDERS}", "table")
     shop.write("models/last.py", "def model(dbt, session):\n    return dbt.ref('seen')\n")
-    shop.model("unrelated", f"from {ORDERS}", "table")
+    shop.model("first/unrelated", f"from {ORDERS}", "table")
     shop.model("total", "select count(*) as n from {{ ref('last') }}", **LAG)
     shop.dbt("build")
     assert needs(shop)["total"].keys() == {"first", "seen", "last"}
@@ -143,9 +174,13 @@ def test_a_plugin_source_is_loaded_again_by_each_refresh(shop, capsys, monkeypat
     where = {"table": "prices"} if config else {"external_location": str(shop.directory / "prices.xlsx")}
     table = {"name": "prices", "config": {"meta": {"plugin": plugin, "materialization": kind, **where}}}
     shop.write("models/sources.yml", {"sources": [{"name": "sheets", "tables": [table]}]})
-    shop.model("dear", "select item, price from {{ source('sheets', 'prices') }} where price > 1")
-    write_prices(shop, plugin, 1, 2, 3)
+    shop.model("dear", "select item, price from {{ ref('staged') }} where price > 1")
+    shop.model("staged", "select 0 as item, 0 as price", "view")
     shop.dbt("run")
+    shop.model("staged", "from {{ source('sheets', 'prices') }}", "view")
+    write_prices(shop, plugin, 1, 2, 3)
+    shop.dbt("run", "--select", "staged")
+    assert main(["verify", "--refresh"]) == 0
 
     def refresh():
         capsys.readouterr()

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.formatting import counted, sql_comment
@@ -81,6 +82,9 @@ class RefreshFailed(DynamicTableError):
         waiting = [f"{table}: not refreshed, because it waits for {cause}." for table, cause in outcome.waiting.items()]
         super().__init__("\n".join([*outcome.failures.values(), *waiting]))
         self.outcome = outcome
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.outcome,)
 
 
 @dataclass(frozen=True)
@@ -183,6 +187,9 @@ class AnalysisFailed(RefreshFailed):
         super().__init__(outcome)
         self.explanation = explanation
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.outcome, self.explanation)
+
 
 @dataclass(frozen=True)
 class Verification:
@@ -195,6 +202,7 @@ class Verification:
     frozen_differences: int = 0
     """Frozen rows that differ from the query. They are expected, and do not count against `ok`."""
     detail: str = ""
+    database: str = ""
 
     def __bool__(self) -> bool:
         return self.ok

@@ -10,7 +10,7 @@ from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.operations import refresh_selected
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell, with_databases
 from dynamic_tables.engines.database import Busy
-from dynamic_tables.errors import EngineError
+from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.formatting import counted, duration, size
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
@@ -153,7 +153,8 @@ def verify(context: Context) -> int:
     if context.options.json:
         print_json(checks)
     else:
-        print_table([{"table": c.table, "result": "ok" if c.ok else "differs", "detail": c.detail} for c in checks])
+        rows = [{"table": c.table, "result": "ok" if c.ok else "differs", "detail": c.detail} for c in checks]
+        print_table(with_databases(rows, [check.database for check in checks]))
         if not checks:
             tell("There are no dynamic tables to verify.")
         elif not all(checks) and not context.options.refresh:
@@ -162,11 +163,11 @@ def verify(context: Context) -> int:
 
 
 def _verified(tables: DynamicTables, name: TableName) -> Verification:
-    """One query that no longer runs does not keep the others from being checked."""
+    """One query or source that cannot be read does not keep the others from being checked."""
     try:
         return tables.verify(name)
-    except EngineError as error:
-        return Verification(str(name), False, detail=str(error))
+    except DynamicTableError as error:
+        return Verification(str(name), False, detail=str(error), database=name.database)
 
 
 def orphans(context: Context) -> int:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import SourceConfig
+from dynamic_tables.definition import Origin
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.formatting import counted
@@ -37,6 +39,11 @@ def suspend(engine: Engine, names: Iterable[TableName]) -> None:
 def resume(engine: Engine, names: Iterable[TableName]) -> None:
     for _, record in _editing(engine, names):
         record.progress.suspended, record.progress.failures = False, 0
+
+
+def set_origin(engine: Engine, name: TableName, origin: Origin) -> None:
+    for _, record in _editing(engine, [name]):
+        record.entry = replace(record.entry, definition=replace(record.definition, origin=origin))
 
 
 def drop(engine: Engine, names: Sequence[TableName]) -> None:

@@ -203,10 +203,10 @@ class Round(Transaction):
     def plan(self, record: Record) -> Plan:
         with self.session.trace.phase("capture"):
             self.feed.prepare(record)
-        with self.session.trace.phase("plan"):
-            obstacles = self._setbacks.planning_obstacles
+        obstacles = self._setbacks.planning_obstacles
         try:
-            return current_plan(self.session, record, obstacles.get(record.name))
+            with self.session.trace.phase("plan"):
+                return current_plan(self.session, record, obstacles.get(record.name))
         except PlanningAborted as obstacle:
             if record.name in obstacles:
                 raise

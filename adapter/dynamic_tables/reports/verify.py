@@ -27,7 +27,8 @@ def verify(engine: Engine, name: TableName) -> Verification:
         stale = session.feed(catalog).stale_copies(record)
         found = _verify(session, record)
     caveats = [f"as of the last dbt run of {listed(each.name for each in needs_dbt)}"] * bool(needs_dbt)
-    return replace(found, ok=found.ok and not stale, detail="; ".join(filter(None, [found.detail, *stale, *caveats])))
+    detail = "; ".join(filter(None, [found.detail, *stale, *caveats]))
+    return replace(found, ok=found.ok and not stale, detail=detail, database=name.database)
 
 
 def _verify(session: Session, record: Record) -> Verification:
@@ -62,7 +63,7 @@ def _verify(session: Session, record: Record) -> Verification:
 def _is_valid_choice(session: Session, record: Record, is_table: Callable[[str], bool]) -> bool:
     try:
         return is_valid_choice(session, record, plan_query(session.inspector, record.definition.sql), is_table)
-    except EngineError:
+    except (EngineError, RecursionError):
         return False
 
 

@@ -53,3 +53,27 @@ def test_a_new_version_of_an_extension_rebuilds(db, tables, monkeypatch):
     assert set(actions(tables.refresh()).values()) == {"incremental"}
     version = "2"
     assert actions(tables.refresh()) == {"uses_it": "full", "plain": "no_change"}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "from numbers order by n limit chosen()",
+        "select columns('n' || chosen()) as n from (select n as n1, n * 5 as n2 from numbers)",
+        "select n from numbers, range(chosen())",
+    ],
+)
+def test_a_macro_whose_value_goes_into_the_plan(db, tables, sql):
+    db.execute("create table numbers as from range(5) r(n); create macro chosen() as 1")
+    tables.create("result", sql)
+    db.execute("create or replace macro chosen() as 2")
+    assert actions(tables.refresh()) == {"result": "full"}
+    assert tables.verify("result")
+
+
+def test_a_macro_is_planned_after_a_rebuild_under_a_locked_configuration(db, tables):
+    db.execute("create table s as select 1 as g, 2 as x; create macro next(a) as a + 1; set lock_configuration = true")
+    tables.create("a", "from s")
+    tables.create("b", "select g, next(sum(x)) as y from s group by all", refresh_mode="incremental")
+    db.execute("alter table s add column w int; insert into s (g, x) values (1, 1)")
+    assert actions(tables.refresh()) == {"a": "full", "b": "incremental"}

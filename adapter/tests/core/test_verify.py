@@ -10,6 +10,10 @@ QUERIES = {
     "unpartitioned": "select k, upper(name) as name, row_number() over (order by score) as n from t",
     "latest": f"select k, name from t qualify row_number() {OVER} = 1",
     "all_but_the_latest": f"select k, name from t qualify row_number() {OVER} > 1",
+    "second": f"select k, name from t qualify row_number() {OVER} = 2",
+    "offset": "select k, name from t order by score limit 2 offset 3",
+    "beside_a_float": "select name, sum(k / 7) as f, row_number() over (order by count(*)) as n from t group by name",
+    "repeats": "select k, string_agg(right(name, 1) < '5', ',' order by score) as name from t group by k",
     "distinct_on": "select distinct on (k) k, name from t order by k, score",
     "ntile": f"select k, name, ntile(2) {OVER} as n from t",
     "lag": f"select k, name, lag(name) {OVER} as earlier, row_number() {OVER} as n from t",
@@ -47,4 +51,21 @@ def test_a_number_that_no_order_gives(db, tables, refresh_mode, edit):
     db.execute("create table t as from (values (1, 'a', 0), (1, 'b', 0), (1, 'c', 1)) t(k, name, score)")
     tables.create("result", QUERIES["row_number"], refresh_mode=refresh_mode)
     db.execute(f"update result {edit}")
+    assert not tables.verify("result")
+
+
+@pytest.mark.parametrize(
+    ("sql", "edit"),
+    [
+        ("select id, rank() over (order by o rows unbounded preceding) as x from t", "2 where id = 2"),
+        ("select id, row_number() over (order by o) as x, ntile(3) over (order by o) from t", "3 - x where id < 3"),
+        ("select string_agg(v) as x from t", "'d,a,b,c'"),
+        ("select list(v order by o) as x from t", "['c,d', 'a', 'b']"),
+        ("select o, (select id from t i where i.o = t.o order by id limit 1 offset 1) as x from t", "7"),
+    ],
+)
+def test_a_value_that_no_order_gives(db, tables, sql, edit):
+    db.execute("create table t as from (values (1, 1, 'a'), (2, 1, 'b'), (3, 2, 'c,d')) t(id, o, v)")
+    tables.create("result", sql, refresh_mode="full")
+    db.execute(f"update result set x = {edit}")
     assert not tables.verify("result")

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -114,3 +115,16 @@ def test_verify_finds_a_copy_that_was_edited(db, tables, tmp_path):
     assert "differs from the lake in 4 rows" in tables.verify("total").detail
     tables.refresh(full=True)
     assert tables.verify("total").ok and rows(db, "from total") == [(2, 30)]
+
+
+@pytest.mark.parametrize("read", ["orders", "query_table('orders')", "query('from hiding')"])
+def test_an_empty_partition_value_in_a_lake_however_it_is_read(db, tables, tmp_path, read):
+    write = pytest.importorskip("deltalake").write_deltalake
+    write(tmp_path, pa.table({"id": [1, 2], "k": ["a", ""]}), partition_by=["k"])
+    tables.configure_source("orders", format="delta", location=str(tmp_path))
+    db.execute("create view hiding as from orders")
+    tables.create("counts", f"select k, count(*) from {read} group by k")
+    write(tmp_path, pa.table({"id": [3], "k": [""]}), mode="append")
+    assert not tables.verify("counts")
+    tables.refresh()
+    assert rows(db, "from counts order by k") == [("", 2), ("a", 1)]

@@ -10,7 +10,7 @@ from dbt.adapters.dynamic.node import Model
 
 from dynamic_tables import DynamicTables, Explanation, RefreshResult
 from dynamic_tables.config import Config
-from dynamic_tables.definition import Definition
+from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName
 from dynamic_tables.syntax.statements import same_query
@@ -59,7 +59,7 @@ def deploy(
         columns_ddl=columns_ddl,
         fresh={*fresh, *model.deferred},
     )
-    _warn_of_new_dbt_inputs(model, deployed)
+    warn_of_new_dbt_inputs(model.origin, deployed.origin if deployed else None)
     for ancestor in ancestors:
         if ancestor.action != "no_change":
             logger.info(f"Refreshed {ancestor.table} for {model.origin.name}: {_summary(ancestor)}")
@@ -92,12 +92,12 @@ def _config_to_apply(model: Model, sql: str, deployed: Definition | None) -> Con
     return kept
 
 
-def _warn_of_new_dbt_inputs(model: Model, deployed: Definition | None) -> None:
-    known = deployed.origin.needs_dbt if deployed and deployed.origin else ()
-    if new := [f"{each.name} ({each.reason})" for each in model.origin.needs_dbt if each not in known]:
+def warn_of_new_dbt_inputs(origin: Origin, earlier: Origin | None) -> None:
+    known = earlier.needs_dbt if earlier else ()
+    if new := [f"{each.name} ({each.reason})" for each in origin.needs_dbt if each not in known]:
         logger.warning(
             "{}",
-            f"{model.origin.name} is only as fresh as the last dbt run of {', '.join(new)}. "
+            f"{origin.name} is only as fresh as the last dbt run of {', '.join(new)}. "
             "Make those dynamic tables of plain SQL, or run `dbt-dynamic run --recompile-every DURATION`.",
         )
 

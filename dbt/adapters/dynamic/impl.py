@@ -13,10 +13,11 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt.adapters.dynamic import contracts, sources
 from dbt.adapters.dynamic.deployment import Deployment, deploy
+from dbt.adapters.dynamic.descendants import update_descendants
 from dbt.adapters.dynamic.graph import Graph, Node, table_of
 from dbt.adapters.dynamic.history import check_replacement, holds_history
 from dbt.adapters.dynamic.logs import forward_warnings, logger
-from dbt.adapters.dynamic.node import Model, Render, read_model
+from dbt.adapters.dynamic.node import Model, Project, Render
 from dbt.adapters.dynamic.relation import DynamicRelation
 from dbt.adapters.dynamic.served import ServedEnvironment, choose_environment
 from dbt.flags import get_flags
@@ -41,6 +42,7 @@ class DynamicAdapter(DuckDBAdapter):
         # dbt-duckdb finds its database through the manager's class, so a subclass would split it in two.
         self.connections.open = self._open_when_free  # type: ignore[method-assign]
         self._deployed: set[TableName] = set()
+        self._built: set[TableName] = set()
         self._left_alone: set[TableName] = set()
         """Dynamic tables that a command passes over, though dbt counts them as built."""
         self._loaded_sources: set[TableName] = set()
@@ -51,7 +53,7 @@ class DynamicAdapter(DuckDBAdapter):
     @available
     def read_dynamic_table(self, config: Any, graph: Graph, render: Render) -> Model:
         with _as_dbt_errors():
-            return read_model(config.model, graph, render, self.get_macro_resolver(), self.config)
+            return self._project.model(config.model, graph, render)
 
     @available
     def dynamic_table_columns(self, model: Node) -> str:
@@ -98,6 +100,7 @@ class DynamicAdapter(DuckDBAdapter):
         """
         if relation is not None and relation.dbt_created:
             table = TableName(*self._relation_components(relation))
+            self._built.add(table)
             if table not in self._deployed | self._left_alone:
                 with self._tables() as tables:
                     tables.release(table)
@@ -130,11 +133,34 @@ class DynamicAdapter(DuckDBAdapter):
 
     def cleanup_connections(self) -> None:
         """Let go of the file when a command ends, also if the process that invoked dbt lives on."""
+        self._update_descendants()
         super().cleanup_connections()
         credentials, environment = self.config.credentials, DuckDBConnectionManager._ENV
         holds_file = not (credentials.path.startswith(":memory:") or credentials.is_motherduck_database)
         if environment and environment.creds == credentials and holds_file and not credentials.keep_open_after_run:
             DuckDBConnectionManager.close_all_connections()
+
+    def _update_descendants(self) -> None:
+        if not self._built:
+            return
+        manifest: Any = self.get_macro_resolver()
+        try:
+            with self.connection_named("dynamic_tables"), self._tables() as tables:
+                update_descendants(tables, self._project, manifest.flat_graph, self._built)
+        except DbtRuntimeError as error:
+            logger.warning("{}", f"Run the dynamic tables that read this run's models, to update them. {error.msg}")
+        self._built = set()
+
+    @cached_property
+    def _project(self) -> Project:
+        return Project(self.get_macro_resolver(), self.config, self._is_plain_table)
+
+    def _is_plain_table(self, node: Node) -> bool:
+        table = table_of(node)
+        if table in self._deployed or table in self._built - self._left_alone:
+            return table not in self._deployed
+        relation = None if table in self._definitions else self.get_relation(table.database, table.schema, table.name)
+        return bool(relation and relation.is_table)
 
     def _before_replacing(self, node: Any, table: TableName) -> None:
         flags = get_flags()

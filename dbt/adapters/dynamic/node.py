@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dbt.adapters.duckdb.utils import SourceConfig
-from dbt.adapters.dynamic.graph import Graph, deferred_tables, inputs_behind, table_of
+from dbt.adapters.dynamic.graph import Graph, Node, deferred_tables, inputs_behind, table_of
+from dbt.adapters.dynamic.jinja_reading import JinjaReader
 from dbt.adapters.dynamic.needs_dbt import needs_dbt
 from dbt.adapters.dynamic.sources import is_loaded_by_plugin, keys_by_table, plugin_keys
 
@@ -36,35 +37,50 @@ class Model:
         return {table for table, node in models.items() if node and table_of(node) != table}
 
 
-def read_model(model: Any, graph: Graph, render: Render, manifest: Any, runtime: Any) -> Model:
-    inputs = list(inputs_behind(model.depends_on.nodes, graph))
-    refs = tuple(table_of(node).sql for node in inputs)
-    config = parse_config(model.name, config_keys(model, render))
-    sources = keys_by_table(inputs, graph, config)
-    waiting = needs_dbt(model.unique_id, graph, manifest.macros)
-    for node in filter(is_loaded_by_plugin, inputs):
-        if fold(node["database"]) != fold(model.database):
-            waiting += (DbtInput(node["name"], "a plugin loads it into another database", node["unique_id"]),)
-            continue
-        source = SourceConfig.create_from_source(manifest.sources[node["unique_id"]])
-        sources[table_of(node)] = plugin_keys(source, runtime.credentials) or sources.get(table_of(node), {})
-    return Model(
-        table=TableName(model.database, model.schema, model.alias),
-        config=config,
-        origin=Origin(
+@dataclass(frozen=True)
+class Inputs:
+    refs: tuple[str, ...]
+    sources: dict[TableName, dict[str, Any]]
+    needs_dbt: tuple[DbtInput, ...]
+
+
+class Project:
+    """What one dbt command knows of its nodes."""
+
+    def __init__(self, manifest: Any, runtime: Any, is_plain: Callable[[Node], bool]) -> None:
+        self._manifest, self._runtime, self._is_plain = manifest, runtime, is_plain
+        self._jinja = JinjaReader(manifest, runtime)
+
+    def model(self, model: Any, graph: Graph, render: Render) -> Model:
+        table, config = (
+            TableName(model.database, model.schema, model.alias),
+            parse_config(model.name, config_keys(model, render)),
+        )
+        inputs, runtime = self.inputs(model.unique_id, config, graph), self._runtime
+        origin = Origin(
             model.unique_id,
             model.name,
             tuple(model.tags),
-            refs,
+            inputs.refs,
             runtime.project_root,
-            waiting,
+            inputs.needs_dbt,
             runtime.credentials.schema,
-        ),
-        sources=sources,
-        deferred=frozenset(deferred_tables(graph)),
-        is_protected=model.config.full_refresh is False,
-        graph=graph,
-    )
+        )
+        deferred = frozenset(deferred_tables(graph))
+        return Model(table, config, origin, inputs.sources, deferred, model.config.full_refresh is False, graph)
+
+    def inputs(self, unique_id: str, config: Config, graph: Graph) -> Inputs:
+        model = graph["nodes"][unique_id]
+        nodes = list(inputs_behind(model["depends_on"]["nodes"], graph))
+        sources = keys_by_table(nodes, graph, config)
+        waiting = needs_dbt(unique_id, graph, self._jinja, self._is_plain)
+        for node in filter(is_loaded_by_plugin, nodes):
+            if fold(node["database"]) != fold(model["database"]):
+                waiting += (DbtInput(node["name"], "a plugin loads it into another database", node["unique_id"]),)
+                continue
+            source = SourceConfig.create_from_source(self._manifest.sources[node["unique_id"]])
+            sources[table_of(node)] = plugin_keys(source, self._runtime.credentials) or sources.get(table_of(node), {})
+        return Inputs(tuple(table_of(node).sql for node in nodes), sources, waiting)
 
 
 def config_keys(model: Any, render: Render) -> dict[str, Any]:

@@ -91,7 +91,7 @@ class ModelSession:
 
     def _read(self, run: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
         named = {tuple(map(fold, name.parts)) for name in dotted_names(sql)}
-        words = {(token.name,) for tokens in statements_of(sql) for token in tokens.all}
+        words: set[tuple[str, ...]] = {(token.name,) for tokens in statements_of(sql) for token in tokens.all}
         qualified = {parts[-1:] for parts in named if len(parts) > 1}
         named |= words - qualified
         for table in (TableName(*parts) for parts in self._server.execute(_RELATIONS).fetchall()):

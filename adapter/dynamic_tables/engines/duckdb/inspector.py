@@ -37,6 +37,10 @@ def is_about(name: TableName) -> str:
     return " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
 
 
+def mentions(text: str, name: str) -> bool:
+    return fold(name) in fold(text) and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.I))
+
+
 class DuckDBInspector:
     def __init__(self, session: DuckDBSession) -> None:
         self._session = session
@@ -112,6 +116,14 @@ class DuckDBInspector:
         """Folded, of every schema, as they were when this was first asked."""
         return {name for _, _, name in self._relations}
 
+    def with_views(self, sql: str) -> str:
+        """Followed by the text of every view that it may read."""
+        views = {row[:3]: row[3] for row in self._relations.values() if row[4]}
+        texts = [sql]
+        for text in texts:
+            texts += [views.pop(view) for view in list(views) if mentions(text, view[2])]
+        return "\n".join(texts)
+
     def is_view(self, name: TableName) -> bool:
         """As DuckDB has it, so also for a table with a cold tier."""
         return name.key in self._relations and self._relations[name.key][4]
@@ -151,7 +163,7 @@ class DuckDBInspector:
         return {TableName(*parts) for parts in self._session.fetch(f"{query} UNION {views}")}
 
     def user_types(self, text: str) -> list[str]:
-        named = (t for t in self._user_types if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", text, re.I))
+        named = (t for t in self._user_types if mentions(text, t.name))
         return sorted(f"{t} {self.describe(f'SELECT CAST(NULL AS {t.sql})')[0][1]}" for t in named)
 
     @cached_property

@@ -28,6 +28,7 @@ from dynamic_tables.engines.duckdb.write_detector import Watch
 from dynamic_tables.engines.session import INTERNAL_SCHEMA, Session
 from dynamic_tables.errors import EngineError, Interrupted, TimedOut
 from dynamic_tables.names import TableName, fold, literal, quote
+from dynamic_tables.syntax.statements import tables_named
 
 
 def engine_error(error: duckdb.Error) -> EngineError | Interrupted:
@@ -85,7 +86,11 @@ class DuckDBSession(Session):
         return len(rows)
 
     def _fetch(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-        if self._errors_abort and sql.startswith("DESCRIBE") and not self.inspector.has_seen_ddl:
+        if (
+            self._errors_abort
+            and sql.startswith("DESCRIBE")
+            and not (self.inspector.has_seen_ddl and tables_named(sql))
+        ):
             self._try_aside(sql)
         try:
             return self.connection.execute(sql, parameters or None).fetchall()

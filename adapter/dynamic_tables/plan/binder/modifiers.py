@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dynamic_tables.errors import Unsupported
 from dynamic_tables.plan.binder.scope import Relation
@@ -13,6 +14,9 @@ from dynamic_tables.plan.operators import Operator, TopK, is_single_row
 from dynamic_tables.syntax import queries as q
 from dynamic_tables.syntax.expressions import Expr, Literal, Op, cast
 
+if TYPE_CHECKING:
+    from dynamic_tables.plan.binder.query import Binder
+
 
 def first_of_each(builder: Builder, node: Operator, keys: Sequence[Expr], order: Sequence[Expr]) -> Operator:
     node, columns = builder.compute(node, keys)
@@ -20,9 +24,9 @@ def first_of_each(builder: Builder, node: Operator, keys: Sequence[Expr], order:
     return where(node, [Op("=", (place, Literal("1")))])
 
 
-def limited(builder: Builder, relation: Relation, query: q.Query) -> Relation:
-    limit, offset = _count(builder, query.limit), _count(builder, query.offset) or 0
-    node = relation.node
+def limited(binder: Binder, relation: Relation, query: q.Query) -> Relation:
+    limit, offset = _count(binder, query.limit), _count(binder, query.offset) or 0
+    builder, node = binder.builder, relation.node
     if limit is not None and not (limit and is_single_row(node)):
         node = TopK(inputs=(node,), order=relation.order, limit=limit + offset, columns=node.columns)
     if offset:
@@ -32,9 +36,9 @@ def limited(builder: Builder, relation: Relation, query: q.Query) -> Relation:
     return replace(relation, node=node)
 
 
-def _count(builder: Builder, value: Expr | None) -> int | None:
+def _count(binder: Binder, value: Expr | None) -> int | None:
     if value is None:
         return None
     if any(isinstance(part, q.Subquery | q.Name) for part in value.walk()):
         raise Unsupported("its LIMIT or OFFSET is not a constant")
-    return builder.inspector.value(f"SELECT {cast(value, 'BIGINT')}")
+    return binder.constant(cast(value, "BIGINT"))

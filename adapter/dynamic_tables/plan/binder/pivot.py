@@ -53,7 +53,7 @@ def _pivot(binder: Binder, ref: q.PivotRef, source: Joined, expressions: Express
     def text(value: Expr) -> str | None:
         if isinstance(value, q.Name):
             return value.parts[-1]
-        return binder.inspector.value(f"SELECT {cast(value, 'VARCHAR')}")
+        return binder.constant(cast(value, "VARCHAR"))
 
     keys = [expressions.bind(value) for on in ref.on for value in on.values]
     aggregates = ref.aggregates or (q.Item(Call("count")),)
@@ -77,7 +77,7 @@ def _pivot(binder: Binder, ref: q.PivotRef, source: Joined, expressions: Express
 
 
 def _unpivot(binder: Binder, ref: q.UnpivotRef, source: Joined, expressions: ExpressionBinder) -> q.Select:
-    stars = Stars(binder.builder, Scope(source.fields))
+    stars = Stars(binder, Scope(source.fields))
     names = {f.value: f.name for f in source.fields}
 
     def column(part: Expr) -> Expr:

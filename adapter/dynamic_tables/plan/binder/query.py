@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from dynamic_tables.errors import EngineError, Unsupported
 from dynamic_tables.names import fold, quoted_list
@@ -18,7 +19,7 @@ from dynamic_tables.plan.inspector import Dependency, FunctionKind, Inspector
 from dynamic_tables.plan.limits import Budget
 from dynamic_tables.plan.operators import Opaque
 from dynamic_tables.syntax import queries as q
-from dynamic_tables.syntax.expressions import NULL, Call, Row, cast, listed
+from dynamic_tables.syntax.expressions import NULL, Call, Expr, Row, cast, listed
 
 
 class Binder:
@@ -37,6 +38,12 @@ class Binder:
             self.dependencies[Dependency((call.name,), fingerprint, arguments=len(call.args))] = None
             self.notice_collation(fingerprint)
         return self.inspector.function_kind(call)
+
+    def constant(self, value: Expr) -> Any:
+        """Its value goes into the plan, which must then follow the functions that it calls."""
+        if any(self.function_kind(part) is not FunctionKind.SCALAR for part in value.walk() if isinstance(part, Call)):
+            raise Unsupported("a LIMIT, a COLUMNS or a PIVOT value reads the clock or a table, or is volatile")
+        return self.inspector.value(f"SELECT {value}")
 
     def reads_unseen(self, verbatim: q.Verbatim) -> bool:
         """Whether a query's result can change while the tables that it names do not."""

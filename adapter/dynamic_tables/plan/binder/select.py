@@ -48,7 +48,7 @@ class SelectBinder:
         self._aliases: dict[str, Expr] = {}
         self._lifted: dict[Expr, Column] = {}
         self._scope = Scope(source.fields, context.outer, self._aliases, self._lifted)
-        self._stars = Stars(self._builder, self._scope)
+        self._stars = Stars(binder, self._scope)
         self._bind = ExpressionBinder(binder, self._scope, context).bind
         self._below = frozenset().union(*(part.offered for part in source.parts))
         self._names: list[str] = []
@@ -81,7 +81,7 @@ class SelectBinder:
         self._keep("qualify")
         self._apply(lambda node, values: attach(builder, node, values))
         self._apply(lambda node, values: unnested(builder, node, values))
-        return limited(builder, self._result(order), self._query)
+        return limited(self._binder, self._result(order), self._query)
 
     def _apply(self, stage: Stage) -> None:
         self._node, values = stage(self._node, list(self._clauses.children()))

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import fold
 from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.scope import Field, Scope
-from dynamic_tables.plan.builder import Builder
 from dynamic_tables.syntax import queries as q
 from dynamic_tables.syntax.expressions import Call, Expr, Form, Literal, Op, form, listed
 
+if TYPE_CHECKING:
+    from dynamic_tables.plan.binder.query import Binder
+
 
 class Stars:
-    def __init__(self, builder: Builder, scope: Scope) -> None:
-        self._builder = builder
+    def __init__(self, binder: Binder, scope: Scope) -> None:
+        self._binder = binder
         self._scope = scope
 
     def expand(self, item: q.Item) -> list[q.Item]:
@@ -67,7 +70,9 @@ class Stars:
         struct = None if fields else self._scope.resolve((table,))
         if not struct:
             return fields
-        described = self._builder.describe(f"SELECT unnest({struct}) FROM {self._builder.sample_row([struct])}")
+        described = self._binder.builder.describe(
+            f"SELECT unnest({struct}) FROM {self._binder.builder.sample_row([struct])}"
+        )
         return [Field(name, q.field_of(struct, name)) for name, _ in described]
 
     def _chosen(self, selector: Expr, names: list[str]) -> set[str]:
@@ -85,10 +90,10 @@ class Stars:
                     return form(template, marks.transform(part.body, as_text))
             return None
 
-        chosen = self._builder.inspector.value(f"SELECT {marks.transform(selector, as_text)}")
+        chosen = self._binder.constant(marks.transform(selector, as_text))
         if isinstance(chosen, str):
             pattern = Literal(chosen, is_string=True)
-            chosen = self._builder.inspector.value(
+            chosen = self._binder.inspector.value(
                 f"SELECT list_filter({everything}, lambda c: regexp_matches(c, {pattern}))"
             )
         return set(map(fold, chosen))

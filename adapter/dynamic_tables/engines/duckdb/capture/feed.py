@@ -105,9 +105,7 @@ class DuckDBFeed:
         return self._catalog.tracking(source).rows
 
     def stale_copies(self, consumer: Record) -> list[str]:
-        sources = consumer.plan.sources if consumer.plan else {}
-        found = (self._mirrors.compare(source.table, list(sources[source])) for source in sources if source.table)
-        return list(filter(None, found))
+        return self._mirrors.stale_inputs(consumer)
 
     def wants_diff(self, table: Record) -> bool:
         tracking = self._catalog.sources.get(table.id)

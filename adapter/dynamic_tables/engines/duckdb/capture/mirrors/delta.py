@@ -131,6 +131,8 @@ def _partition(values: dict[str, Any], schema: pa.Schema) -> ds.Expression:
     known = ds.scalar(True)
     for name, value in values.items():
         column = ds.field(name)
+        if value is None and schema.field(name).type in (pa.string(), pa.large_string(), pa.string_view()):
+            raise Unreadable  # The list of files gives an empty text as NULL, where deltalake's scan does not.
         known &= column.is_null() if value is None else column == pa.scalar(value, schema.field(name).type)
     return known
 

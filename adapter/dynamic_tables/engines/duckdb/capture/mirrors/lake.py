@@ -68,9 +68,11 @@ class LakeSource(MirroredSource):
         # A captured column may have gone in an earlier sync, which no consumer has followed yet.
         return change if self._has(self.tracking.columns) else Unknown(f"the columns of {self.table} changed")
 
-    def compare(self, columns: list[str]) -> str | None:
+    def compare(self, columns: list[str] | None) -> str | None:
         described = self.session.inspector.describe(self.table.sql)
-        captured = [[name, type_] for name, type_ in described if name in columns] or [list(described[0])]
+        captured = [[name, type_] for name, type_ in described if columns is None or name in columns] or [
+            list(described[0])
+        ]
         layout = layout_of(captured)
         items = [f"{quote(name)} AS {column}" for name, column in layout.items()]
         of_copy = f"the copy of the {self._format} table {self.table}"

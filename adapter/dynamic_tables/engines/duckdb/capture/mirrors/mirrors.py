@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.mirrors.lake import LakeSource
 from dynamic_tables.engines.duckdb.capture.mirrors.plugin import PluginSource
 from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
+from dynamic_tables.engines.duckdb.inspector import mentions
 from dynamic_tables.engines.feed import Change
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, fold, split_name
@@ -44,22 +44,25 @@ class Mirrors:
             self.sync(table)
 
     def sync_inputs(self, consumer: Record) -> None:
-        """A query that has no plan yet may need a new column of any lake table that it names."""
-        tables = set(consumer.inputs)
-        for tracking in list(self._catalog.sources.values()):
-            if _is_loaded(tracking):
-                table = TableName(self._session.database, *split_name(tracking.label))
-                is_named = not consumer.plan and re.search(
-                    rf"\b{re.escape(table.name)}\b", consumer.definition.sql, re.I
-                )
-                if (table in tables or is_named) and table.identifier(self._session.database) == tracking.id:
-                    self.sync(table)
+        for table in self._read_by(consumer):
+            self.sync(table)
 
-    def compare(self, table: TableName, columns: list[str]) -> str | None:
-        tracking = self._catalog.sources.get(table.identifier(self._session.database))
-        if not tracking or not _is_loaded(tracking):
-            return None
-        return self._source(table, tracking).compare(columns)
+    def stale_inputs(self, consumer: Record) -> list[str]:
+        """What tells each of its copies from the original."""
+        read = {source.table: list(names) for source, names in (consumer.plan.sources if consumer.plan else {}).items()}
+        sources = (self._source(table, self._catalog.tracking(Source(table))) for table in self._read_by(consumer))
+        return list(filter(None, (source.compare(read.get(source.table)) for source in sources)))
+
+    def _read_by(self, consumer: Record) -> list[TableName]:
+        """A query without a plan, or with a part that hides its tables, may read any whose name it mentions."""
+        database, loaded = self._session.database, filter(_is_loaded, self._catalog.sources.values())
+        named = ((TableName(database, *split_name(each.label)), each.id) for each in loaded)
+        tables = [table for table, source_id in named if table.identifier(database) == source_id]
+        plan = consumer.plan
+        unclear = [source.sql for source in (plan.sources if plan else ()) if not source.table]
+        unclear += [consumer.definition.sql] * (not plan or plan.untracked)
+        text = self._session.inspector.with_views("\n".join(unclear)) if tables and unclear else ""
+        return [table for table in tables if table in consumer.inputs or mentions(text, table.name)]
 
     def sync(self, table: TableName) -> None:
         if table in self._synced:

@@ -29,7 +29,7 @@ class PluginSource(MirroredSource):
         if fresh := self._newer_rows():
             self.session.replace_table(self.table, select(["*"], fresh), None, keep_definition=False)
 
-    def compare(self, columns: list[str]) -> str | None:
+    def compare(self, columns: list[str] | None) -> str | None:
         return self._newer_rows() and f"{self.table} has changed since its plugin last loaded it"
 
     def _newer_rows(self) -> str | None:

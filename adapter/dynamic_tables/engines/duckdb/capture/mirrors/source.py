@@ -31,7 +31,7 @@ class MirroredSource(ABC):
     def sync(self, reload: bool) -> Change:
         """Brings the mirror up to date within the round's transaction, and returns how it changed."""
 
-    def compare(self, columns: list[str]) -> str | None:
+    def compare(self, columns: list[str] | None) -> str | None:
         """Reads the source whole, and says how those columns of the mirror differ from it. Writes nothing."""
         return None
 
