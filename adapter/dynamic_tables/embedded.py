@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from dynamic_tables.address import parse_address
 from dynamic_tables.engines.database import OpenDatabase
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.engine import Engine
@@ -13,7 +14,6 @@ from dynamic_tables.errors import ConfigError, DynamicTableError
 from dynamic_tables.names import fold
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.service import Service
-from dynamic_tables.web.address import parse_address
 
 # A database in memory has no place for a lock file.
 _WITH_RUNNER: set[int] = set()

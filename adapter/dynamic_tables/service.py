@@ -7,13 +7,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
+from dynamic_tables.address import Address
 from dynamic_tables.engines.database import Database, Location
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.runner.catalog_cache import Select
 from dynamic_tables.runner.loop import Runner
 from dynamic_tables.runner.timelines import Timelines
-from dynamic_tables.web.address import Address
 
 # How long a round gets to finish, before it is rolled back.
 _GRACE_SECONDS = 2.0

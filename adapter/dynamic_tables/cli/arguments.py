@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
+from dynamic_tables.address import parse_address
 from dynamic_tables.durations import parse_duration
-from dynamic_tables.web.address import parse_address
 
 _PROGRAM = "dbt-dynamic"
 _SUMMARIES = {

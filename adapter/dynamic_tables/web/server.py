@@ -16,11 +16,11 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import parse_qs
 
+from dynamic_tables.address import Address
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
 from dynamic_tables.web import metrics, views
-from dynamic_tables.web.address import Address
 
 _log = logging.getLogger("dynamic_tables")
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

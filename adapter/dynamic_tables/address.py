@@ -1,4 +1,4 @@
-"""Where the dashboard listens."""
+"""Where the dashboard or the server listens."""
 
 from __future__ import annotations
 
