@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo test test-fast test-paimon lint fuzz fuzz-history bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
+.PHONY: setup demo test test-fast test-paimon lint fuzz fuzz-history fuzz-protocol bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -49,6 +49,9 @@ lint: setup
 
 fuzz-history: setup
 	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m storage.test_history_at_random --operations 20000
+
+fuzz-protocol: setup
+	FUZZ_SEEDS=200 $(PYTHON) -m pytest -q adapter/tests/server/test_fuzz.py
 
 fuzz: setup
 	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m sql.test_random --queries 20000

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from dynamic_tables.cli import operations, reports, run
+from dynamic_tables.cli import operations, reports, run, users
 from dynamic_tables.cli.arguments import parse_arguments
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, WRONG_USAGE, tell
@@ -26,6 +26,7 @@ _COMMANDS = {
     "backfill": operations.backfill,
     "drop": operations.drop,
     "prune": operations.prune,
+    "user": users.user,
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -26,6 +26,7 @@ _SUMMARIES = {
     "backfill": "Recompute frozen rows.",
     "drop": "Drop tables and their state.",
     "prune": "List, or delete, the cold files that tables no longer read.",
+    "user": "Add, remove or list the server's logins.",
 }
 _SWITCHES = (
     "--json",
@@ -36,6 +37,7 @@ _SWITCHES = (
     "--analyze",
     "--orphans",
     "--delete",
+    "--read-only",
     "-h",
     "--help",
 )
@@ -48,12 +50,16 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         overview = _overview()
         overview.parse_args(argv)
         overview.error("name a command")
-    parser = _parser(argv[place])
+    parser = _user_parser() if argv[place] == "user" else _parser(argv[place])
     options = parser.parse_intermixed_args([*argv[:place], *argv[place + 1 :]])
     options.command = argv[place]
     project_flags = (options.project_dir, options.profiles_dir, options.target, options.profile, options.vars)
     if options.database is not None and any(project_flags):
         parser.error("--database takes the place of the dbt project: use it, or the project's flags")
+    if options.command == "user" and (options.name is None) != (options.action == "list"):
+        parser.error("add and remove take a NAME, and list takes none")
+    if options.command == "user" and options.read_only and options.action != "add":
+        parser.error("--read-only goes with add")
     return options
 
 
@@ -124,11 +130,29 @@ def _parser(command: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _user_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"{_PROGRAM} user",
+        usage="%(prog)s {add NAME [--read-only] | remove NAME | list} [flags]",
+        description=f"{_SUMMARIES['user']} `add` prompts for the password, or reads it from standard input.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("action", choices=("add", "remove", "list"), help=argparse.SUPPRESS)
+    parser.add_argument("name", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("--read-only", action="store_true", help="the user can run only queries of the tables")
+    _add_database_and_output_flags(parser)
+    return parser
+
+
 def _add_common_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which tables").add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "SELECTOR"}
     add("-s", "--select", help="as in dbt: model, +model+, tag:name", **many)
     add("--exclude", help="leave these out", **many)
+    _add_database_and_output_flags(parser)
+
+
+def _add_database_and_output_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which database").add_argument
     add("--database", metavar="PATH", help="a DuckDB file, in place of a dbt project")
     add("--project-dir", metavar="DIR", help="as in dbt")

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.server import compatibility
@@ -72,11 +73,11 @@ class Backend:
         self._free_cursor()
         return self._cursor.raw.execute(sql, values or None).fetchall()
 
-    def describe(self, query: str, values: Sequence[Any] = ()) -> list[tuple[str, duckdb.sqltypes.DuckDBPyType, Any]]:
-        """The name, type and default of each column. The query is bound, and does not run."""
+    def describe(self, query: str, values: Sequence[Any] = ()) -> list[tuple[str, DuckDBPyType]]:
+        """The name and type of each column. The query is bound, and does not run."""
         self._admit(sql := f"DESCRIBE ({query}\n)")
         described = self._use(lambda: self.ask(sql, values))
-        return [(name, self._cursor.raw.sqltype(kind), default) for name, kind, _, _, default, _ in described]
+        return [(name, self._cursor.raw.sqltype(kind)) for name, kind, *_ in described]
 
     def plan(self, sql: str, is_own: bool = False) -> dict[str, Any]:
         """Of a statement that is bound, and does not run. An error is part of the answer."""
@@ -84,7 +85,7 @@ class Backend:
             self._admit(sql)
         return json.loads(self._use(lambda: self.ask("SELECT json_serialize_plan($1::VARCHAR)", [sql]))[0][0])
 
-    def column(self, name: str, duckdb_type: duckdb.sqltypes.DuckDBPyType) -> Column:
+    def column(self, name: str, duckdb_type: DuckDBPyType) -> Column:
         key = (name, str(duckdb_type), self.zone)
         # A type of the user's own can be made again, under the same name.
         if key not in self._columns or duckdb_type.id in ("struct", "list", "array", "map", "union"):

@@ -44,7 +44,7 @@ def columns_of(session: Session, statement: Statement, sql: str, values: Sequenc
 
 
 def _described(backend: Backend, query: str, values: Sequence[Any]) -> list[Column]:
-    return [backend.column(name, kind) for name, kind, _ in backend.describe(query, values)]
+    return [backend.column(name, kind) for name, kind in backend.describe(query, values)]
 
 
 def _as_query(statement: Statement) -> str:

@@ -46,7 +46,7 @@ class Logins:
 
     @classmethod
     def beside(cls, database_file: Path) -> Logins:
-        return cls(Path(f"{database_file}.users.json"))
+        return cls(Path(f"{database_file.resolve()}.users.json"))
 
     def get(self, name: str) -> Login | None:
         return self._current().users.get(name)

@@ -83,6 +83,8 @@ class Protocol:
     def _start(self, statement: Statement) -> None:
         self._supervisor.start(statement.text, self._session.settings.seconds("statement_timeout"))
         self._transaction.require_health(statement)
+        if not statement.may_follow_failure:
+            self._session.settings.find_schemas()
 
     def _end_implicit_transaction(self) -> None:
         if not self._transaction.in_block:

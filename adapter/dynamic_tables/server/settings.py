@@ -17,6 +17,8 @@ from dynamic_tables.server.logins import Login
 from dynamic_tables.server.session_parameters import PARAMETERS, milliseconds
 
 _SCHEMA = re.compile(r'(?:"(?:[^"]|"")*"|[^",\s])+')
+_HABITUAL_SCHEMAS = ('"$user"', "public")
+"""Clients list them whether or not they exist, so they are not looked for again and again."""
 _LONGEST_VALUE = 8192
 
 
@@ -47,6 +49,7 @@ class Settings:
         self.values = Values(defaults, defaults)
         self._defaults: Mapping[str, str] = defaults
         self._applied = {"search_path": defaults["search_path"]}
+        self._has_own_path = self._path_is_unsettled = self._changed_schemas = False
         self._reported: Mapping[str, str] = {}
         self._apply()
         for name, value in given.items():
@@ -77,16 +80,20 @@ class Settings:
         self._apply()
 
     def end_transaction(self, is_committed: bool) -> None:
+        self._path_is_unsettled |= self._changed_schemas
+        self._changed_schemas = False
         if is_committed:
             self._committed = self.values.after_commit
         if self.values.current is not self._committed or self.values.after_commit is not self._committed:
             self.restore(Values(self._committed, self._committed))
 
+    def find_schemas(self) -> None:
+        """Before a statement. DuckDB's search path takes only schemas that exist, where PostgreSQL's takes any."""
+        if self._path_is_unsettled:
+            self._search(self["search_path"])
+
     def schemas_changed(self) -> None:
-        """DuckDB's search path takes only schemas that exist, and PostgreSQL's may name one ahead of time."""
-        if self._applied.pop("schemas", None) is not None:
-            del self._applied["search_path"]
-            self._apply()
+        self._changed_schemas = self._path_is_unsettled = self._has_own_path
 
     def changes(self) -> bytes:
         """The ParameterStatus messages that the client has not had yet."""
@@ -122,18 +129,19 @@ class Settings:
         if zone != self._applied.get("timezone"):
             self._backend.zone = self._applied["timezone"] = self._zone_named(zone)
         if path != self._applied.get("search_path"):
-            self._applied |= {"search_path": path, "schemas": self._search(path)}
-            if self._backend.guard:
-                self._backend.guard.forget()
+            self._applied["search_path"], self._has_own_path = path, True
+            self._search(path)
 
-    def _search(self, path: str) -> str:
+    def _search(self, path: str) -> None:
         found: list[str] = []
         self._backend.ask("SET SESSION search_path = ''")
-        for schema in _SCHEMA.findall(path):
+        for schema in (listed := _SCHEMA.findall(path)):
             with suppress(duckdb.CatalogException, duckdb.BinderException, duckdb.ParserException):
                 self._backend.ask(f"SET SESSION search_path = {literal(','.join([*found, schema]))}")
                 found.append(schema)
-        return ",".join(found)
+        self._path_is_unsettled = bool(set(listed) - {*found, *_HABITUAL_SCHEMAS})
+        if self._backend.guard:
+            self._backend.guard.forget()
 
 
 def _unrecognized(name: str) -> SqlError:

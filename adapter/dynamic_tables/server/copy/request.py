@@ -66,14 +66,15 @@ def read_request(tokens: Tokens) -> Request | None:
 def table_columns(backend: Backend, request: Request) -> list[tuple[str, DuckDBPyType]]:
     """Those that are listed, or else all that are not generated."""
 
-    def is_generated(name: str) -> bool:
-        plan = backend.plan(f"INSERT INTO {request.table} ({quote(name)}) VALUES (NULL)", is_own=True)
+    def is_any_generated(*names: str) -> bool:
+        values = ", ".join(["NULL"] * len(names))
+        plan = backend.plan(f"INSERT INTO {request.table} ({quoted_list(names)}) VALUES ({values})", is_own=True)
         return "generated column" in plan.get("error_message", "")
 
-    described = backend.describe(f"SELECT {quoted_list(request.columns) or '*'} FROM {request.table}")
-    return [
-        (name, kind) for name, kind, default in described if request.columns or not (default and is_generated(name))
-    ]
+    columns = backend.describe(f"SELECT {quoted_list(request.columns) or '*'} FROM {request.table}")
+    if request.columns or not is_any_generated(*(name for name, _ in columns)):
+        return columns
+    return [(name, kind) for name, kind in columns if not is_any_generated(name)]
 
 
 def chosen(listed: Sequence[str], names: Sequence[str]) -> list[bool]:
