@@ -54,9 +54,8 @@ def choose_method(session: DuckDBSession, source: Source, tracking: Tracking, co
         for consumer in consumers
         if source.table not in consumer.entry.borrowed
     }
-    default = SERVED if can_be_logged(session, source.table) else STREAM
-    method = tracking.config.change_capture or (BINLOG if BINLOG in defaults else default)
+    method = tracking.config.change_capture or (BINLOG if BINLOG in defaults else STREAM)
     if method == BINLOG != tracking.method and (obstacle := why_no_triggers(session, source.table)):
-        _warn_once(f"{source} is captured by {default}, not by binlog: {obstacle}.")
-        return default
-    return method
+        _warn_once(f"{source} is captured by stream, not by binlog: {obstacle}.")
+        method = STREAM
+    return SERVED if method == STREAM and can_be_logged(session, source.table) else method
