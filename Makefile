@@ -5,7 +5,8 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo test test-fast test-paimon lint fuzz fuzz-history fuzz-protocol bench demo-lake bench-sources bench-runner demo-trino test-trino bench-trino
+.PHONY: setup demo demo-live test test-fast test-paimon lint fuzz fuzz-history fuzz-protocol
+.PHONY: bench bench-serve bench-sources bench-runner demo-lake demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -16,6 +17,9 @@ setup: .venv/installed
 
 demo: setup
 	$(PYTHON) -m integration_tests.demo
+
+demo-live: setup
+	$(PYTHON) -m integration_tests.demo_live
 
 test: setup
 	$(PYTHON) -m pytest -q -n 2 --dist loadscope
@@ -61,6 +65,9 @@ bench: setup
 
 demo-lake: setup
 	$(PYTHON) -m integration_tests.lake.demo
+
+bench-serve: setup
+	$(PYTHON) -m benchmarks.serve --scale $(SCALE)
 
 bench-sources: setup
 	$(PYTHON) -m benchmarks.sources

@@ -157,7 +157,7 @@ class DynamicTables:
 
     def runner(self, **options: Any) -> EmbeddedRunner:
         """The scheduler, on a thread of this process, for use in a `with` statement."""
-        return EmbeddedRunner(self.engine, **options)
+        return EmbeddedRunner(self.engine, DynamicTables, **options)
 
     def definition(self, name: Name) -> Definition | None:
         table = self.qualify(name)

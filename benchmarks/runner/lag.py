@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import statistics
 import subprocess
 import sys
 import threading
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 
+from benchmarks.process import cpu_seconds, spread
 from benchmarks.runner import workload
 from dynamic_tables import DynamicTables
 from dynamic_tables.project.file_lock import wait_for_file
@@ -31,7 +30,7 @@ def measure(path: Path, sources: int, busy_seconds: float, idle_seconds: float) 
             if idle_seconds:
                 time.sleep(_WARM_UP_SECONDS)
                 lags, cpu = _watch(path, runner.pid, idle_seconds)
-                print(f"Idle, for {idle_seconds:g} s: lag {_spread(lags)}; runner at {cpu:.2%} of a core")
+                print(f"Idle, for {idle_seconds:g} s: lag {spread(lags)}; runner at {cpu:.2%} of a core")
         finally:
             runner.terminate()
     if busy:
@@ -53,8 +52,8 @@ def _beside_a_writer(path: Path, pid: int, sources: int, seconds: float) -> tupl
     finally:
         stop_writing.set()
         writer.join()
-    print(f"Beside a writer, for {seconds:g} s: lag {_spread(lags)}; runner at {cpu:.0%} of a core")
-    print(f"  the writer made {len(waits)} commits, and waited for the file {_spread(waits)}")
+    print(f"Beside a writer, for {seconds:g} s: lag {spread(lags)}; runner at {cpu:.0%} of a core")
+    print(f"  the writer made {len(waits)} commits, and waited for the file {spread(waits)}")
     return started, ended
 
 
@@ -69,18 +68,13 @@ def _write_steadily(path: Path, sources: int, stop: threading.Event, waits: list
 def _watch(path: Path, pid: int, seconds: float) -> tuple[list[float], float]:
     """Every table's lag at even intervals, as `status` would give it, and the runner's share of a core."""
     file, lags = StatusFile(path), []
-    started, cpu = time.monotonic(), _cpu_seconds(pid)
+    started, cpu = time.monotonic(), cpu_seconds(pid)
     while time.monotonic() - started < seconds:
         notice = file.read()
         assert notice and notice.tables, "The runner is not running. See runner.log."
         lags += [time.time() - table.data_time for table in notice.tables if table.data_time]
         time.sleep(_SAMPLE_SECONDS)
-    return lags, (_cpu_seconds(pid) - cpu) / (time.monotonic() - started)
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return lags, (cpu_seconds(pid) - cpu) / (time.monotonic() - started)
 
 
 def _check(path: Path, started: float, ended: float) -> None:
@@ -88,16 +82,9 @@ def _check(path: Path, started: float, ended: float) -> None:
         tables = DynamicTables(connection)
         history = [result for result in tables.history(limit=10**6) if started <= result.started_at <= ended]
         print(f"Refreshes beside the writer: {dict(Counter(result.action for result in history))}")
-        print(f"  lag at the end of each, which is its peak: {_spread([r.lag_seconds or 0 for r in history])}")
+        print(f"  lag at the end of each, which is its peak: {spread([r.lag_seconds or 0 for r in history])}")
         tables.refresh()
         checks = [tables.verify(name) for name in tables.records()]
     print(f"{sum(map(bool, checks))} of {len(checks)} tables equal their query.")
     if not all(checks):
         sys.exit(1)
-
-
-def _spread(seconds: list[float]) -> str:
-    if len(seconds) < 2:
-        return "(too few samples)"
-    percentiles = statistics.quantiles(seconds, n=100, method="inclusive")
-    return f"p50 {percentiles[49]:.2f} s, p99 {percentiles[98]:.2f} s, max {max(seconds):.2f} s"

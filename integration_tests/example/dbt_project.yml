@@ -16,7 +16,7 @@ models:
       +tags: dws
     ads:
       +tags: ads
-      +target_lag: 1 minute
+      +target_lag: "{{ var('target_lag', '1 minute') }}"
 
 flags:
   send_anonymous_usage_stats: false

@@ -38,6 +38,7 @@ _SWITCHES = (
     "--orphans",
     "--delete",
     "--read-only",
+    "--insecure",
     "-h",
     "--help",
 )
@@ -103,6 +104,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
         case "run":
             address, period = _read_by(parse_address), _read_by(parse_duration)
             add("--listen", type=address, metavar="HOST:PORT", help="serve the dashboard, /metrics and /healthz")
+            _add_serving_flags(parser)
             add("--recompile-every", type=period, metavar="DURATION", help="call `dbt run` this often, like '1h'")
             add("--recompile-select", nargs="+", metavar="SELECTOR", help="the models for that, in dbt's own syntax")
         case "history":
@@ -142,6 +144,17 @@ def _user_parser() -> argparse.ArgumentParser:
     parser.add_argument("--read-only", action="store_true", help="the user can run only queries of the tables")
     _add_database_and_output_flags(parser)
     return parser
+
+
+def _add_serving_flags(parser: argparse.ArgumentParser) -> None:
+    add, period = parser.add_argument_group("serving").add_argument, _read_by(parse_duration)
+    add("--serve", type=_read_by(parse_address), metavar="[HOST:]PORT", help="serve the PostgreSQL protocol")
+    add("--tls-cert", type=os.path.abspath, metavar="PATH", help="a certificate, in PEM")
+    add("--tls-key", type=os.path.abspath, metavar="PATH", help="its key")
+    add("--insecure", action="store_true", help="serve other machines without TLS")
+    add("--max-connections", type=_count, metavar="N", help="the most clients at once")
+    add("--statement-timeout", type=period, metavar="DURATION", help="the longest that a statement may run")
+    add("--idle-transaction-timeout", type=period, metavar="DURATION", help="the longest pause within a transaction")
 
 
 def _add_common_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import json
 import logging
+import shlex
 import signal
+import sys
 import time
+from functools import partial
 
+from dynamic_tables.api import DynamicTables
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, OK, printable
 from dynamic_tables.engines.database import Busy
@@ -17,7 +21,9 @@ from dynamic_tables.project.orphans import find_orphans, last_manifest, manifest
 from dynamic_tables.project.recompile import recompile
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.runner.status_publisher import StatusPublisher
+from dynamic_tables.server.limits import Limits
 from dynamic_tables.service import Service
+from dynamic_tables.serving import ServeOptions
 
 _log = logging.getLogger("dynamic_tables")
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -29,6 +35,7 @@ def run(context: Context) -> int:
         context.require_project("--recompile-every")
     elif options.recompile_select:
         raise ConfigError("--recompile-select needs --recompile-every. Add it, like --recompile-every 1h.")
+    serve = _serve_options(context)
     selects = bool(context.selectors or options.exclude)
     _check_database(context, selects)
     _start_logging(options.debug)
@@ -38,6 +45,7 @@ def run(context: Context) -> int:
         context.select if selects else None,
         options.listen,
         _print_result if options.json else _log_result,
+        serve,
     )
     asked_to_stop = False
 
@@ -47,18 +55,66 @@ def run(context: Context) -> int:
             asked_to_stop = True
             service.ask_to_stop()
 
-    for number in _STOP_SIGNALS:
-        signal.signal(number, on_signal)
+    def take_signals() -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, on_signal)
+
+    # A server may first wait long for the file, and must be stoppable meanwhile.
+    if not serve:
+        take_signals()
     with service:
+        take_signals()
+        _announce_server(service, options.json)
         dashboard = f" The dashboard is at {service.url}" if service.url else ""
         _log.info(f"Keeping the dynamic tables of {context.database.label} fresh.{dashboard}")
         chores = _ProjectChores(context, context.target, service.publisher) if context.target else None
-        while service.is_running and not asked_to_stop:
+        while service.is_running and not asked_to_stop and not _must_reopen(service):
             time.sleep(0.25)
             if chores and not asked_to_stop:
                 chores.do()
     _log.info("Stopped.")
     return OK if asked_to_stop else FAILED
+
+
+def _serve_options(context: Context) -> ServeOptions | None:
+    options = context.options
+    limits = {
+        "connections": options.max_connections,
+        "statement_seconds": options.statement_timeout and options.statement_timeout.seconds,
+        "idle_transaction_seconds": options.idle_transaction_timeout and options.idle_transaction_timeout.seconds,
+    }
+    if not options.serve:
+        if options.tls_cert or options.tls_key or options.insecure or any(limits.values()):
+            raise ConfigError("The flags for TLS and for limits need --serve. Add it, like --serve 5433.")
+        return None
+    return ServeOptions(
+        options.serve,
+        DynamicTables,
+        options.tls_cert,
+        options.tls_key,
+        options.insecure,
+        Limits(**{name: value for name, value in limits.items() if value}),
+        options.wait,
+        partial(_log.info, f"Another process holds {context.database.label}. Waiting for it to let go."),
+    )
+
+
+def _announce_server(service: Service, as_json: bool) -> None:
+    if not service.serving or not service.address:
+        return
+    host, port = service.address
+    _log.info(f"Serving. Connect with: psql -h {host} -p {port} -U admin {shlex.quote(service.serving.name)}")
+    if service.password:
+        # Apart from the log, which goes to standard error, unless standard output is for JSON.
+        notice = f"The password of admin is {service.password}. It is not shown again."
+        print(notice, file=sys.stderr if as_json else sys.stdout, flush=True)
+
+
+def _must_reopen(service: Service) -> bool:
+    """After a fatal error, as on a full disk, DuckDB takes no statement until the file is opened again."""
+    if is_dead := bool(service.serving) and "has been invalidated" in (service.publisher.status.problem or ""):
+        _log.error("DuckDB has closed the database after a fatal error. Start the server again.")
+    return is_dead
 
 
 def _check_database(context: Context, selects: bool) -> None:

@@ -88,7 +88,7 @@ class Frame:
     def of(cls, cursor: duckdb.DuckDBPyConnection, query: str) -> Frame:
         columns = [(name, type_) for name, type_, *_ in cursor.execute(f"DESCRIBE {query}").fetchall()]
         items = (f"CAST({quote(name)} AS {_carrier(type_)}) AS {quote(name)}" for name, type_ in columns)
-        return cls(cursor.execute(f"SELECT {listed(items)} FROM ({query})").to_arrow_table(), columns)
+        return cls(cursor.sql(f"SELECT {listed(items)} FROM ({query})").to_arrow_table(), columns)
 
     def register(self, cursor: duckdb.DuckDBPyConnection, name: str) -> str:
         """Returns the query that reads it."""

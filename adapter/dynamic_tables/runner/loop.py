@@ -192,7 +192,9 @@ class Runner:
         self._cache.read(engine)
         self._idle.watch(engine, self._cache.graph)
         for name in () if self._can_isolate else self._cache.graph.isolated - known:
-            _log.warning(f"{name} is isolated, but an embedded runner cannot hand over the database: it runs here.")
+            _log.warning(
+                f"{name} is isolated, but this runner keeps the database open: it is refreshed in this process."
+            )
 
     def _agenda(self, now: float) -> Agenda:
         return self._schedule.agenda(self._cache.eligibility(now), now)

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Mapping
 
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.server.activity import Activity
+from dynamic_tables.server.server import Server
+from dynamic_tables.server.supervisor import ABORTED, ACTIVE, IDLE, IN_TRANSACTION
 
+STATES = (ACTIVE, IDLE, IN_TRANSACTION, ABORTED)
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[Mapping[str, str], float | None]
+Families = dict[tuple[str, str], Iterable[Sample]]
+"""By name and meaning."""
 
 
-def metrics(publisher: StatusPublisher, timelines: Timelines) -> str:
+def metrics(publisher: StatusPublisher, timelines: Timelines, server: Server | None) -> str:
     runner = publisher.status
     tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in runner.tables]
     statuses = [(labels, table.status) for labels, table in tables]
     totals = [(labels, timelines.of(table.name).totals) for labels, table in tables]
-    families: dict[tuple[str, str], Iterable[Sample]] = {
+    families: Families = {
         ("dynamic_table_lag_seconds", "Age of the source snapshot that the table reflects."): (
             (labels, status.lag_seconds) for labels, status in statuses
         ),
@@ -54,11 +61,33 @@ def metrics(publisher: StatusPublisher, timelines: Timelines) -> str:
         ("dynamic_runner_healthy", "Whether it can reach and write the database."): [({}, int(not runner.problem))],
         ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, runner.started_at)],
     }
+    families |= _of_server(server.activity()) if server else {}
     lines = []
     for (name, meaning), samples in families.items():
         lines += [f"# HELP {name} {meaning}", f"# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}"]
         lines += [f"{name}{_label_set(labels)} {value}" for labels, value in samples if value is not None]
     return "\n".join(lines) + "\n"
+
+
+def _of_server(activity: Activity) -> Families:
+    sessions, now = activity.sessions, time.time()
+    return {
+        ("dynamic_server_sessions", "Clients that are logged in."): (
+            ({"state": state}, sum(session.state == state for session in sessions)) for state in STATES
+        ),
+        ("dynamic_server_longest_seconds", "The longest time for which a session has been in that state."): (
+            ({"state": state}, max((now - each.since for each in sessions if each.state == state), default=0))
+            for state in STATES
+        ),
+        ("dynamic_server_statements_total", "Statements of clients."): (
+            ({"outcome": outcome}, count) for outcome, count in activity.statements.items()
+        ),
+        ("dynamic_server_statement_seconds_total", "Time spent in them."): [({}, activity.statement_seconds)],
+        ("dynamic_server_rows_sent_total", "Rows sent to clients."): [({}, activity.rows_sent)],
+        ("dynamic_server_refused_logins_total", "Connections that did not get in."): (
+            ({"cause": cause}, count) for cause, count in activity.logins_refused.items()
+        ),
+    }
 
 
 def _label_set(labels: Mapping[str, str]) -> str:

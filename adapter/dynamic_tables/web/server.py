@@ -13,13 +13,14 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from dynamic_tables.address import Address
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.server.server import Server
 from dynamic_tables.web import metrics, views
 
 _log = logging.getLogger("dynamic_tables")
@@ -32,11 +33,19 @@ _HEADERS = {
 }
 
 
+class Site(NamedTuple):
+    """What the pages show."""
+
+    publisher: StatusPublisher
+    timelines: Timelines
+    server: Server | None = None
+
+
 @contextmanager
-def serving(address: Address, publisher: StatusPublisher, timelines: Timelines) -> Iterator[str]:
+def serving(address: Address, site: Site) -> Iterator[str]:
     """Gives the dashboard's URL."""
     try:
-        server = _Server(address, publisher, timelines)
+        server = _Server(address, site)
     except (OSError, UnicodeError) as error:
         raise DynamicTableError(f"Cannot listen on {address}: {error}. Choose another address.") from None
     if not server.is_private:
@@ -53,10 +62,10 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, address: Address, publisher: StatusPublisher, timelines: Timelines) -> None:
+    def __init__(self, address: Address, site: Site) -> None:
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         super().__init__(address, _Handler)
-        self.publisher, self.timelines, self.host = publisher, timelines, address.host
+        self.site, self.host = site, address.host
         self.is_private = _is_loopback(str(self.server_address[0]))
 
     def handle_error(self, *_: object) -> None:
@@ -69,18 +78,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
-        publisher, timelines = self.server.publisher, self.server.timelines
+        publisher, timelines, served = self.server.site
         if not self._is_meant_for_us():
             self._send_json({"error": "On loopback, only requests for localhost are served."}, HTTPStatus.FORBIDDEN)
         elif file := _STATIC.get("/index.html" if path == "/" else path):
             self._send(file.read_bytes(), f"{_TYPES[file.name.rpartition('.')[2]]}; charset=utf-8")
         elif path == "/metrics":
-            self._send(metrics.metrics(publisher, timelines).encode(), metrics.CONTENT_TYPE)
+            self._send(metrics.metrics(publisher, timelines, served).encode(), metrics.CONTENT_TYPE)
         elif path == "/healthz":
             health = views.health(publisher)
             self._send_json(health, HTTPStatus.OK if health["ok"] else HTTPStatus.SERVICE_UNAVAILABLE)
         elif path == "/api/overview":
-            self._send_json(views.overview(publisher))
+            self._send_json(views.overview(publisher, served))
         elif path == "/api/table" and (
             details := views.details(publisher, timelines, parse_qs(query).get("id", [""])[0])
         ):

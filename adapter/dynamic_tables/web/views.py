@@ -9,9 +9,10 @@ from typing import Any
 from dynamic_tables.names import TableName
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.server.server import Server
 
 
-def overview(publisher: StatusPublisher) -> dict[str, Any]:
+def overview(publisher: StatusPublisher, server: Server | None) -> dict[str, Any]:
     runner = publisher.status
     layers: dict[TableName, int] = {}
     tables = []
@@ -35,6 +36,17 @@ def overview(publisher: StatusPublisher) -> dict[str, Any]:
         "activity_seconds": time.time() - runner.activity_since,
         "problem": runner.problem,
         "tables": tables,
+        "server": server and _clients(server),
+    }
+
+
+def _clients(server: Server) -> dict[str, Any]:
+    activity, now = server.activity(), time.time()
+    return {
+        "address": str(server.address),
+        "sessions": [vars(session) | {"seconds": now - session.since} for session in activity.sessions],
+        "statements": activity.statements,
+        "rows_sent": activity.rows_sent,
     }
 
 

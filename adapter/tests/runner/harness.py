@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from urllib.request import ProxyHandler, build_opener
 
 import duckdb
+import psycopg
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.project.file_lock import wait_for_file
 from dynamic_tables.runner.status_file import StatusFile
+from dynamic_tables.server.logins import Logins
 
 PATIENCE = 120
+PASSWORD = "correct horse"
 COMMAND = [sys.executable, "-m", "dynamic_tables.cli"]
 fetch = build_opener(ProxyHandler({})).open
 
@@ -71,6 +74,10 @@ class Site:
         runner.logs("Keeping the dynamic tables")
         return runner
 
+    def serve(self, *flags):
+        Logins.beside(self.path).add("admin", PASSWORD)
+        return self.start("--serve", "0", *flags)
+
     def __enter__(self):
         return self
 
@@ -95,6 +102,11 @@ class RunnerProcess(subprocess.Popen):
     @property
     def url(self):
         return re.search(r"http://\S+", self.log)[0]
+
+    def client(self, **options):
+        port, name = re.search(r"psql -h \S+ -p (\d+) -U admin (\S+)", self.log).groups()
+        login = {"user": "admin", "password": PASSWORD, "autocommit": True}
+        return psycopg.connect(host="127.0.0.1", port=port, dbname=name, **login | options)
 
     def logs(self, text):
         eventually(lambda: text in self.log or self.poll() is not None)

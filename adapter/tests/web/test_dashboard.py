@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import psycopg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -115,3 +116,18 @@ def test_an_old_peak_does_not_flatten_the_lag_chart(page):
     labels = page.evaluate(draw)
     assert "peak" in labels
     assert "10 s" in labels
+
+
+def test_the_servers_sessions(browser, tables):
+    with tables.runner(listen=0, serve=0) as runner, browser.new_context() as context:
+        login = {"user": "admin", "password": runner.password, "application_name": MARKUP}
+        with psycopg.connect(host="127.0.0.1", port=runner.address.port, dbname="memory", **login) as client:
+            client.execute("select 1")
+            page = context.new_page()
+            page.goto(runner.url)
+            page.get_by_role("button", name="1 session").click()
+            row = page.locator("#sessions tbody tr")
+            expect(row).to_contain_text(["admin" + MARKUP])
+            expect(row).to_contain_text(["idle in transaction"])
+        expect(page.locator("#clients")).to_have_text("0 sessions")
+        expect(page.locator("#sessions")).to_contain_text("3 succeeded")

@@ -3,11 +3,20 @@
 import { byId, html, showText, update } from "./dom.js";
 import { drawGraph } from "./graph.js";
 import { drawPanel } from "./panel.js";
+import { drawSessions } from "./sessions.js";
 import { CONDITIONS, duration } from "./formatting.js";
 
 const POLL_MILLISECONDS = 1000;
 const NEAREST = { block: "nearest", inline: "nearest" };
-const state = { overview: null, details: null, detailsOf: null, revealed: null, tab: "history", isCutOff: false };
+const state = {
+  overview: null,
+  details: null,
+  detailsOf: null,
+  revealed: null,
+  tab: "history",
+  isCutOff: false,
+  showsSessions: false,
+};
 
 // The selection is in the address, so that a link can point at a table.
 const selectedId = () => new URLSearchParams(location.hash.slice(1)).get("table");
@@ -38,6 +47,7 @@ function draw() {
   showText(byId("problem"), isCutOff ? "The runner does not answer. This is what it last reported." : overview?.problem);
   if (!overview) return;
   drawHeader(overview);
+  drawSessions(overview.server, state.showsSessions);
   const id = selectedId();
   const search = byId("filter").value.trim().toLowerCase();
   const found = overview.tables.filter((table) => table.table.toLowerCase().includes(search));
@@ -72,6 +82,10 @@ addEventListener("hashchange", () => {
 });
 addEventListener("keydown", (event) => event.key === "Escape" && select(null));
 byId("close").addEventListener("click", () => select(null));
+byId("clients").addEventListener("click", () => {
+  state.showsSessions = !state.showsSessions;
+  draw();
+});
 byId("filter").addEventListener("input", draw);
 byId("tabs").addEventListener("click", (event) => {
   state.tab = event.target.dataset.tab ?? state.tab;

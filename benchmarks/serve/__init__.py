@@ -1,0 +1,1 @@
+"""The server: its lag under load, and what the protocol costs."""
