@@ -152,6 +152,21 @@ def test_two_transactions_that_change_one_row(served, second_write):
     assert_equals_query(served.db, "copy", "from t")
 
 
+def test_binlog_is_checked_after_one_transaction_updates_a_row_that_another_deletes(served):
+    total = "select sum(v) as v from other"
+    served.tables.create("total", total, base_table_cdc_format="binlog")
+    served.refresh()
+    first, second = served.client(), served.client()
+    first("begin; update other set v = -1 where k = 5")
+    second("begin; delete from other where k = 5")
+    first("commit")
+    assert served.refresh()[0]["total"] == "incremental"
+    second("commit")
+    (result,) = served.tables.refresh("total")
+    assert result.action == "full" and "two transactions changed one row" in result.reason
+    assert_equals_query(served.db, "total", total)
+
+
 def test_two_transactions_that_change_different_rows(served):
     first, second = served.client(), served.client()
     first("begin; update t set v = -1 where k = 1")

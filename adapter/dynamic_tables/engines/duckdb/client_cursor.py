@@ -11,6 +11,7 @@ import duckdb
 
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.served.bound_plans import bind
+from dynamic_tables.engines.duckdb.served.candidates import candidates_of
 from dynamic_tables.engines.duckdb.served.commits import EVERY_TABLE, Target, Writes
 from dynamic_tables.engines.duckdb.served.effects import Effect, Kind, effect_of
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
@@ -141,6 +142,8 @@ class ClientCursor:
             targets = {*tables}  # Loaders stage their rows in a namesake of the table.
         writes.is_empty = False
         writes.written |= targets
+        if EVERY_TABLE in targets or (effect.kind is Kind.ROWS and candidates_of(tokens, effect)):
+            writes.altered |= targets & {EVERY_TABLE} or names
         if not (logged := [table for table in followed if table in targets]):
             writes.unlogged |= targets
             logger.give_up(targets)

@@ -32,6 +32,10 @@ class Writes:
     """Even of DDL that changes no table, which may yet change a query."""
     written: set[Target] = field(default_factory=set)
     unlogged: set[Target] = field(default_factory=set)
+    altered: set[Target] = field(default_factory=set)
+    """Where it may have updated or deleted rows."""
+    contested: set[Target] = field(default_factory=set)
+    """Where a transaction that ran beside it may have, too."""
     logs: dict[TableName, LogTable] = field(default_factory=dict)
     logged_rows: dict[TableName, int] = field(default_factory=dict)
     changed_row_ids: dict[TableName, frozenset[int] | None] = field(default_factory=dict)
@@ -56,6 +60,7 @@ class Commits:
         self._recent: list[Writes] = []
         self._written_at: dict[Target, int] = {}
         self._unlogged_at: dict[Target, int] = {}
+        self._contested_at: dict[Target, int] = {}
         self._room: dict[TableName, int] = {}
 
     def begin(self) -> Writes:
@@ -77,8 +82,11 @@ class Commits:
             beside = [each for each in self._recent if (each.ended_at or 0) > writes.began_at]
             for other in [*beside, *self._committing]:
                 writes.unlogged |= writes.overlaps(other)
+                is_unknown = writes.altered and other.altered and EVERY_TABLE in writes.altered | other.altered
+                writes.contested |= {EVERY_TABLE} if is_unknown else writes.altered & other.altered
             if len(beside) >= _MOST_NAMES:
                 writes.unlogged |= writes.written
+                writes.contested |= writes.altered
             self._committing.add(writes)
         try:
             yield
@@ -98,6 +106,10 @@ class Commits:
     def is_logged(self, table: TableName, since: int) -> bool:
         with self._changed:
             return not _has(table, since, self._unlogged_at, [self._unlogged(each) for each in self._committing])
+
+    def is_contested(self, table: TableName, since: int) -> bool:
+        with self._changed:
+            return _has(table, since, self._contested_at, [each.contested for each in self._committing])
 
     def follow(self, table: TableName, log: LogTable, patience: float) -> None:
         """Waits a little for the transactions that began too early to see the log."""
@@ -121,12 +133,16 @@ class Commits:
 
     def _record(self, writes: Writes) -> None:
         self.count = writes.ended_at = self.count + 1
-        for times, names in ((self._written_at, writes.written), (self._unlogged_at, self._unlogged(writes))):
+        for times, names in (
+            (self._written_at, writes.written),
+            (self._unlogged_at, self._unlogged(writes)),
+            (self._contested_at, writes.contested),
+        ):
             if len(times) > _MOST_NAMES:
                 times.clear()
                 names = {EVERY_TABLE}
             times.update(dict.fromkeys(names, self.count))
-        self._recent += [writes] * bool(writes.changed_row_ids)
+        self._recent += [writes] * bool(writes.altered)
         for table, rows in writes.logged_rows.items():
             self._room[table] = self._room.get(table, _ALWAYS_LOGGED_ROWS) - rows
             if self._room[table] < 0:

@@ -93,6 +93,10 @@ class ServedWatch(Watch):
         since = self.sources.seen_at.get(table)
         return since is not None and self.sources.commits.is_logged(table, since)
 
+    def is_contested(self, table: TableName) -> bool:
+        since = self.sources.seen_at.get(table)
+        return since is None or self.sources.commits.is_contested(table, since)
+
     def committed(self, path: str | None, seen: set[TableName]) -> None:
         if self.sources.sees_every_write:
             self.sources.seen_at.update(dict.fromkeys(seen, self._began_at))

@@ -5,7 +5,7 @@ A round drains the log's visible rows. No position serves as a cursor, so a tran
 The log can be wrong in three ways. A transaction that began before the triggers existed does not fire them.
 UPDATE ... FROM logs a row once for each of its matches. And an UPDATE to an equal value, such as from 1 month to
 30 days, is logged but may not be stored. Where one of these may have happened, and only there, the table is scanned
-and compared with a running checksum.
+and compared with a running checksum. So it is where the server has seen two writers of the table at once.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ class BinlogCapture(Capture[BinlogMemo]):
         if ttl := self.memo.expired_ttl:
             self.memo.expired_ttl = None
             return self._start_over(f"the log of {self.source} expired: it fell more than binlog_ttl ({ttl}) behind")
-        doubt = self._doubt_about_updates(updates, updated_rows)
+        doubt = self._doubt_about_writers(logged, growth) or self._doubt_about_updates(updates, updated_rows)
         is_in_doubt = self._is_on_probation() or doubt
         if rows != tracking.rows or (is_in_doubt and not self._adds_up()):
             cause = doubt or "a write did not fire its triggers"
@@ -109,6 +109,11 @@ class BinlogCapture(Capture[BinlogMemo]):
         if abs(growth) < logged <= _NETTED_ROWS:
             return self.netted(self._log)
         return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
+
+    def _doubt_about_writers(self, logged: int, growth: int) -> str | None:
+        served, table = self.session.served, self.source.table
+        is_contested = logged > growth and served and table and served.is_contested(table)
+        return "two transactions changed one row" if is_contested else None
 
     def _doubt_about_updates(self, updates: int, updated_rows: int) -> str | None:
         if updates > updated_rows:
