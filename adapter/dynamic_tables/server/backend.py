@@ -14,6 +14,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.server import compatibility
+from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.logins import Login
 from dynamic_tables.server.read_only import Guard
 from dynamic_tables.server.rows import Result, Rows, done
@@ -57,6 +58,9 @@ class Backend:
     def run(self, statement: Statement, sql: str, values: Sequence[Any]) -> Result:
         """`sql` is the statement's text, with the types of its parameters."""
         self._admit(sql)
+        # A write must not ride along with a query, should DuckDB ever split the text otherwise than we do.
+        if ";" in sql and len(self._use(lambda: self._cursor.raw.extract_statements(sql))) > 1:
+            raise SqlError("42601", "cannot tell where the statement ends. Put spaces around its strings")
         if statement.verb == "create" and self._own_temporaries is None and "temp" in statement.masked:
             self._own_temporaries = set(self.ask(_TEMPORARIES))
         if statement.is_query and not statement.may_write:

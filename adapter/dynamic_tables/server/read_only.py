@@ -22,6 +22,7 @@ from dynamic_tables.server.values.encoder import scratch_cursor
 Ask = Callable[[str, Sequence[Any]], list[tuple[Any, ...]]]
 _QUERY_NODES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE")
 _PLAIN_SOURCES = ("EMPTY", "JOIN", "SUBQUERY", "EXPRESSION_LIST", "PIVOT")
+_COMPARED_NUMBER = re.compile(r"= ?[0-9]+(?=[ )]|$)")
 _WORD = re.compile(r"\w+")
 _MOST_REMEMBERED = 1024
 _FUNCTIONS_NAMED = """
@@ -55,6 +56,9 @@ class Guard:
         self._known: set[_Use] = set()
 
     def check(self, sql: str) -> None:
+        # Point queries differ only in a number, which names nothing. Without it they share one parse.
+        if _COMPARED_NUMBER.search(sql):
+            sql = statement_of(sql).replace(_COMPARED_NUMBER, lambda _: "= 0")
         for use in _uses(sql) if len(sql) <= LONGEST_CACHED else _uses.__wrapped__(sql):
             if use not in self._known:
                 self._look_up(use)
@@ -90,6 +94,9 @@ class Guard:
 @lru_cache(1024)
 def _uses(sql: str) -> frozenset[_Use]:
     query = statement_of(sql).explained or statement_of(sql)
+    # The parser does not see the words of an EXPLAIN, so nothing may hide among them.
+    if not re.fullmatch(r"[\w\s(),']*", sql.removesuffix(query.text), re.ASCII):
+        raise _denied("comments or escapes among the options of EXPLAIN")
     with scratch_cursor() as cursor:
         tree = json.loads(cursor.execute("SELECT json_serialize_sql($1::VARCHAR)", [query.text]).fetchall()[0][0])
     if tree["error"] and tree["error_type"] == "parser":

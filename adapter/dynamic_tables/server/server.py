@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import logging
 import secrets
-import select
 import socket
 import ssl
 import threading
@@ -80,7 +79,7 @@ class Server:
             listener = socket.create_server(self.address, family=family, backlog=_MOST_LOGGING_IN)
         except (OSError, UnicodeError) as error:
             raise DynamicTableError(f"Cannot listen on {self.address}: {error}. Choose another address.") from None
-        listener.setblocking(False)
+        listener.settimeout(_TICK_SECONDS)
         self.address = Address(self.address.host, listener.getsockname()[1])
         self._thread = threading.Thread(target=self._run, args=[listener], name="dynamic-tables-server", daemon=True)
         self._thread.start()
@@ -110,8 +109,7 @@ class Server:
         with listener:
             watched_at = 0.0
             while not self._stopping.is_set():
-                if select.select([listener], [], [], _TICK_SECONDS)[0]:
-                    self._accept(listener)
+                self._accept(listener)
                 if time.monotonic() - watched_at >= _TICK_SECONDS:
                     watched_at = time.monotonic()
                     self._watch()
@@ -128,8 +126,10 @@ class Server:
         try:
             connection, peer = listener.accept()
             _keep_alive(connection)
+        except TimeoutError:
+            return
         except OSError:
-            # Out of descriptors, the listener would stay readable and this thread would spin.
+            # Out of descriptors, this thread would spin.
             time.sleep(_TICK_SECONDS)
             return
         number, supervisor = next(self._ids) % (1 << 31), Supervisor(self._limits, self._counters)

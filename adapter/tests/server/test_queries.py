@@ -45,6 +45,14 @@ def test_each_statement_of_a_simple_query_has_its_result(pg):
     assert not cursor.nextset()
 
 
+def test_a_write_cannot_ride_along_with_a_query(served, pg):
+    assert pg.execute("select\xa0$$;$$").fetchall() == [(";",)]
+    # Here DuckDB takes the no-break space for a letter, and so sees no string.
+    with fails_with("42601", "where the statement ends"):
+        pg.execute("select 1 as e$é$$$e\xa0$a$; delete from t")
+    assert served.rows("select count(*) from t") == [(2,)]
+
+
 def test_an_empty_query(pg):
     assert pg.pgconn.exec_(b" -- nothing\n;").status == pq.ExecStatus.EMPTY_QUERY
     assert pg.pgconn.exec_params(b"", []).status == pq.ExecStatus.EMPTY_QUERY
@@ -209,6 +217,24 @@ def test_prepare_and_execute_in_sql(pg):
 def test_a_prepared_statement_is_a_single_one(pg):
     with fails_with("42601", "multiple commands"):
         pg.execute("select %s; select 2", [1])
+
+
+def test_a_query_that_used_to_be_small_or_plain_is_still_answered_in_full(pg):
+    for count in (1, 1, 63, 64, 5000, 1):
+        assert pg.execute("from range(%s)", [count]).fetchall() == [(n,) for n in range(count)]
+    for day in ("2024-01-01", "2024-01-01", "infinity", "9999-12-31"):
+        assert pg.pgconn.exec_params(b"select $1::date", [day.encode()]).get_value(0, 0) == day.encode()
+
+
+def test_a_query_keeps_its_order_and_its_column_names(pg):
+    cursor = pg.execute("select id as a, -id as a, 1 + 1 from t order by id desc")
+    assert [column.name for column in cursor.description] == ["a", "a", "(1 + 1)"]
+    assert cursor.fetchall() == [(2, -2, 2), (1, -1, 2)]
+
+
+def test_a_sequence_gives_each_number_once(pg):
+    pg.execute("create temp sequence s")
+    assert [pg.execute("select nextval('s')").fetchone() for _ in range(3)] == [(1,), (2,), (3,)]
 
 
 def test_a_long_result_arrives_whole_and_in_order(pg):

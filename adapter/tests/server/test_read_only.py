@@ -108,6 +108,7 @@ REFUSED = r"""
     summarize 'private.csv'
     show 'private.csv'
     explain from 'private.csv'
+    explain /* a comment */ select 1
     pivot 'private.csv' on b
     pivot 'private.csv' on b in (1)
     pivot t on n in (select b from 'private.csv')

@@ -16,4 +16,4 @@ from dynamic_tables.server.session import Session
 def run(session: Session, tokens: Tokens, values: Sequence[Any]) -> Result | None:
     if not (request := read_request(tokens)):
         return None
-    return done(f"COPY {load(session, request) if request.is_load else dump(session, request, values)}")
+    return load(session, request) if request.is_load else done(f"COPY {dump(session, request, values)}")

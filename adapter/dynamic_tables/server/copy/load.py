@@ -16,6 +16,7 @@ from dynamic_tables.server.copy.records import splitter
 from dynamic_tables.server.copy.request import Request, table_columns
 from dynamic_tables.server.errors import Fatal, SqlError
 from dynamic_tables.server.parameters import depth
+from dynamic_tables.server.rows import Result
 from dynamic_tables.server.session import Session
 from dynamic_tables.server.spool import Spool
 from dynamic_tables.server.statement import statement_of
@@ -24,10 +25,12 @@ from dynamic_tables.server.values.decode import Value
 from dynamic_tables.server.values.kernels import BYTES, STRING, each, patch
 
 _CHUNK_BYTES = 1 << 20
+_COPY = statement_of("COPY")
+"""What the INSERT counts as, for its command tag."""
 _VIEW = "_dynamic_tables_copy"
 
 
-def load(session: Session, request: Request) -> int:
+def load(session: Session, request: Request) -> Result:
     if session.login.read_only:
         raise SqlError("42501", "permission denied: a read-only user can run only queries")
     if session.transaction.is_read_only:
@@ -44,9 +47,8 @@ def load(session: Session, request: Request) -> int:
         query = (
             f"FROM (SELECT {', '.join(items)} FROM {_VIEW}) WHERE {request.where}" if request.where else f"FROM {_VIEW}"
         )
-        insert = statement_of(f"INSERT INTO {request.table} ({quoted_list(names)}) SELECT * {query}")
         with session.backend.registered(_VIEW, _Scannable(schema, spool)):
-            return int(session.run(insert, insert.text).tag(0).rpartition(" ")[2])
+            return session.run(_COPY, f"INSERT INTO {request.table} ({quoted_list(names)}) SELECT * {query}")
 
 
 def _receive(session: Session, request: Request, names: Sequence[str]) -> Iterator[list[pa.Array]]:
