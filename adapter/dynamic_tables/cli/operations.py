@@ -99,7 +99,7 @@ def _change(context: Context, method: str, done: str) -> int:
 def _confirm(context: Context, names: Sequence[TableName], done: str) -> int:
     rows = [{"table": str(name), "action": done} for name in names]
     if context.options.json:
-        print_json(row | {"database": name.database} for row, name in zip(rows, names, strict=True))
+        print_json(rows)
     elif rows:
         print_table(with_databases(rows, [name.database for name in names]))
     else:

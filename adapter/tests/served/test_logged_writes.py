@@ -245,6 +245,7 @@ def test_from_stream_capture_to_the_log_and_back_without_a_rebuild(tmp_path):
     for name, serves in [("w", False), ("again", True)]:
         with duckdb.connect(tmp_path / f"{name}.duckdb") as db:
             db.execute("delete from t where k = 4")
-            assert actions((Served(db).tables if serves else DynamicTables(db)).refresh()) == MERGED
+            served = Served(db) if serves else None
+            assert actions((served.tables if served else DynamicTables(db)).refresh()) == MERGED
             assert_equals_query(db, "copy", "from t")
             assert bool(rows(db, "from duckdb_tables() where schema_name = '_dynamic_tables_writes'")) == serves

@@ -12,7 +12,7 @@ QUERY = "select id % 100 as bucket, count(*) as n, sum(amount) as total from eve
 @pytest.fixture(autouse=True)
 def events(db, monkeypatch):
     monkeypatch.setattr(stream, "_SMALL_TABLE_ROWS", 1000)
-    monkeypatch.setattr(stream, "_BULK_ROWS", 1000)
+    monkeypatch.setattr(stream, "BULK_ROWS", 1000)
     monkeypatch.setattr(stream, "_SAMPLING", 16)
     monkeypatch.setattr(stream_checksums, "_RANGES_PER_ROW_GROUP", 2)
     db.execute("create table events as select range as id, range % 7 as amount from range(40000)")

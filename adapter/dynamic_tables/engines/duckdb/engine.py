@@ -52,10 +52,11 @@ class DuckDBEngine(Engine):
         engine._registrations = self._registrations
         return engine
 
-    def settle(self, write_detector: FileWriteDetector) -> None:
+    def settle(self) -> None:
         """Before closing: checkpoints, and remembers the files, so that after `reopen` nothing needs a scan."""
+        assert isinstance(self._write_detector, FileWriteDetector)
         with suppress(EngineError):
-            for database, file in write_detector.files.items():
+            for database, file in self._write_detector.files.items():
                 with self.session(database) as session:
                     if session.kind != "duckdb":
                         continue

@@ -42,7 +42,7 @@ class SharedFile(Database):
             self.write_detector.opened(engine.attached_files())
             yield engine
             if not read_only:
-                engine.settle(self.write_detector)
+                engine.settle()
             self.write_detector.closing()
         finally:
             with suppress(duckdb.Error):

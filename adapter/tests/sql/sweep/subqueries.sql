@@ -73,7 +73,6 @@ select id, (select coalesce(y, t.x, 9) from u where u.k = t.k order by id limit 
 select id from t where exists (from u where u.k = t.k and u.ts = (select max(ts) from u p where p.k = u.k and p.ts <= t.ts))
 select id from t where exists (from u where u.k = t.k and not exists (from u p where p.k = u.k and p.ts <= t.ts and p.ts > u.ts))
 select id, (select count(*) from u where u.k = t.k and y > (select count(*) from v where v.k = u.k and z < t.x)) from t
--- full
 select k, (select sum(t.x)) from t group by k
 select k, exists (select 1 from u where u.y < max(t.x)) from t group by k
 select k, (select count(*) from u where u.k = t.k and u.y <= sum(t.x)) from t group by k

@@ -26,6 +26,7 @@ from dynamic_tables.names import quote
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import listed
+from dynamic_tables.catalog.codec import BINLOG
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -157,7 +158,8 @@ class BinlogCapture(Capture[BinlogMemo]):
 
     def _end_probation(self) -> None:
         """Runs after the round has committed. If it fails, the next round scans the table and tries again."""
-        if not self.memo.on_probation:
+        # The round may have gone on to another method.
+        if self.tracking.method != BINLOG or not self.memo.on_probation:
             return
         logged = select([self.checksum(self.stored(self._log), SIGN)], self._log)
         actual = select([self.checksum(self.current())], self.relation)
