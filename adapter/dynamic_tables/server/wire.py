@@ -58,7 +58,7 @@ class Wire:
         since = time.monotonic()
         while self._unsent:
             try:
-                del self._unsent[: self._socket.send(self._unsent[: 4 * _CHUNK])]
+                del self._unsent[: self._socket.send(self._unsent)]
                 since = time.monotonic()
             except TimeoutError:
                 self._check_progress(since, "read")

@@ -70,11 +70,16 @@ def data_rows(
     parts, lengths = [], []
     for values, each_column, is_binary in zip(batch.columns, columns, formats, strict=True):
         encoded = each_column.encoder.encode(values, is_binary)
-        size = sizes(encoded)
-        parts += [big_endian(pc.coalesce(size, constant(-1, _INT32))), encoded]
-        lengths.append(pc.coalesce(size, constant(0, _INT32)))
+        parts += [_length_words(encoded, each_column.type.size if is_binary else -1), encoded]
+        lengths.append(pc.coalesce(sizes(encoded), constant(0, _INT32)))
     total = reduce(pc.add_checked, lengths, constant(6 + 4 * len(columns), _INT32))
     return content(concatenate(kind, big_endian(total), width, *parts, nulls="replace"))
+
+
+def _length_words(values: pa.Array, fixed_size: int) -> pa.Array | bytes:
+    if fixed_size > 0 and not values.null_count:
+        return fixed_size.to_bytes(4)
+    return big_endian(pc.coalesce(sizes(values), constant(-1, _INT32)))
 
 
 def _fields(values: Iterable[bytes | None]) -> bytes:
