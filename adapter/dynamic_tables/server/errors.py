@@ -83,6 +83,11 @@ _SQLSTATES = [
         ("Invalid Input", "read-only mode", "25006"),
         ("Invalid Input", "^Values were not provided", "42P02"),
         ("Invalid Input", "^Malformed JSON", "22P02"),
+        # These four come from our own macros for PostgreSQL's functions.
+        ("Invalid Input", "^relation .* does not exist", "42P01"),
+        ("Invalid Input", "^schema .* does not exist", "3F000"),
+        ("Invalid Input", "^type .* does not exist|^unrecognized configuration parameter", "42704"),
+        ("Invalid Input", "^set_config cannot", "0A000"),
         ("Invalid Input", "", "22023"),
         ("Parser", "^Max expression depth", "54001"),
         ("Parser", "", "42601"),

@@ -94,5 +94,5 @@ def _parameters_in(node: Any) -> Iterator[tuple[int, PgType]]:
 def _type_of(serialized: dict[str, Any]) -> PgType:
     details = serialized["type_info"] or {}
     if serialized["id"] in ("LIST", "ARRAY"):
-        return types.array_of(_type_of(details["child_type"]))
+        return types.list_of(details["child_type"]["id"], _type_of(details["child_type"]))
     return types.named("json" if details.get("alias") == "JSON" else serialized["id"])

@@ -16,6 +16,7 @@ import duckdb
 from dynamic_tables.names import fold, quote
 from dynamic_tables.server import allowed
 from dynamic_tables.server.errors import SqlError
+from dynamic_tables.server.postgres import catalog
 from dynamic_tables.server.statement import LONGEST_CACHED, statement_of
 from dynamic_tables.server.values.encoder import scratch_cursor
 
@@ -80,7 +81,7 @@ class Guard:
         elif use.kind == "type":
             if not self._ask("SELECT 1 FROM duckdb_types() WHERE lower(type_name) = $1", [name]):
                 raise SqlError("42704", f'type "{name}" does not exist')
-        else:
+        elif not catalog.has_function(use.path):
             are_macros, is_in_reach = self._ask(_FUNCTIONS_NAMED, [name, list(use.path[:-1])])[0]
             if are_macros is False:
                 raise _denied(f"the function {name}")
@@ -149,7 +150,7 @@ def _in_source(node: dict[str, Any], ctes: frozenset[str]) -> Iterator[_Use]:
     if node["type"] == "BASE_TABLE":
         path = _path(node)
         name = fold(path[-1])
-        if name in _built_in().views - allowed.VIEWS:
+        if name in _built_in().views - allowed.VIEWS and path[:-1] != (catalog.DATABASE, "main"):
             raise _denied(f"the view {name}")
         if len(path) > 1 or name not in ctes or any(mark in name for mark in "./\\:"):
             yield _Use("table", path)

@@ -210,7 +210,9 @@ class Server:
             if sum(other.login is not None for other in self._clients) >= self._limits.connections:
                 raise Fatal("53300", f"sorry, too many clients already: the limit is {self._limits.connections}")
             client.login = login
-        client.session = Session(self._connect(), login, startup.settings, client.wire, client.supervisor, self._limits)
+        client.session = Session(
+            self._connect(), login, startup.settings, client.wire, client.supervisor, self._limits, client.id
+        )
         return client.session
 
 

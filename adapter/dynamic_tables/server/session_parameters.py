@@ -117,6 +117,8 @@ PARAMETERS = {
         Parameter("lc_collate", "C"),
         Parameter("lc_ctype", "C"),
         Parameter("max_identifier_length", "63"),
+        Parameter("max_index_keys", "32"),
+        Parameter("default_table_access_method", "heap"),
         Parameter("server_version_num", "160000"),
         Parameter("dynamic_tables.query_rewrite", "on", boolean),
         # These concern what DuckDB does not have, or ask for less than it always does.

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from dynamic_tables.server import compatibility
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.lexer import PARAMETER, Tokens, mask, split, top_level
+from dynamic_tables.server.postgres.rewrite import rewrite
 
 LONGEST_CACHED = 16_384
 DML = ("insert", "update", "delete", "merge")
@@ -134,5 +134,5 @@ def _parse(sql: str) -> tuple[Statement, ...]:
 
 
 def _rewritten(statement: Statement) -> Statement:
-    text = statement.text if statement.verb in _NOT_REWRITTEN else compatibility.rewrite(statement.text)
+    text = statement.text if statement.verb in _NOT_REWRITTEN else rewrite(statement.text, statement.masked)
     return statement if text == statement.text else statement_of(text)

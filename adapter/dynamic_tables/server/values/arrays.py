@@ -61,6 +61,16 @@ class Array(Encoder):
         )
 
 
+class Vector(Array):
+    """An int2vector, whose text has neither braces nor commas."""
+
+    def texts(self, values: pa.Array) -> pa.Array:
+        return pc.binary_join(_regroup(values, self._element.encode(values.flatten(), False)), constant(b" "))
+
+    def binaries(self, values: pa.Array) -> pa.Array:
+        return super().binaries(values.cast(pa.large_list(pa.int16())))
+
+
 def _regroup(lists: pa.Array, items: pa.Array) -> pa.Array:
     """Lists of the same shape, with other items."""
     ends = pc.cumulative_sum(pc.list_value_length(lists).cast(pa.int64()).fill_null(0))

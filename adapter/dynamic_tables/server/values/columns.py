@@ -13,7 +13,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.server import messages
 from dynamic_tables.server.values import numbers, temporal, types
-from dynamic_tables.server.values.arrays import NULL, Array
+from dynamic_tables.server.values.arrays import NULL, Array, Vector
 from dynamic_tables.server.values.encoder import Bits, Blob, Boolean, Encoder, Rendered, Text, Uuid
 from dynamic_tables.server.values.kernels import big_endian, concatenate, constant, content, sizes
 from dynamic_tables.server.values.types import PgType
@@ -46,6 +46,9 @@ class Column:
 
 
 def column(name: str, duckdb_type: DuckDBPyType, zone: str) -> Column:
+    if name in ("indkey", "indoption") and str(duckdb_type) == "USMALLINT[]":
+        # Of pg_index, whose readers depend on a type that DuckDB has nothing like.
+        return Column(name, types.INT2VECTOR, -1, Vector(_PLAIN[types.INT2], types.INT2.oid), False)
     modifier = -1
     if duckdb_type.id == "decimal":
         details = types.details(duckdb_type)
@@ -89,7 +92,7 @@ def _fields(values: Iterable[bytes | None]) -> bytes:
 def _encoder(duckdb_type: DuckDBPyType, zone: str) -> Encoder:
     kind = types.counterpart(duckdb_type)
     if kind.element and (element := types.element_of(duckdb_type)):
-        return Array(_encoder(element, zone), kind.element.oid)
+        return Array(numbers.Oid(4) if element.id == "uinteger" else _encoder(element, zone), kind.element.oid)
     if kind is types.NUMERIC:
         return numbers.Numeric(duckdb_type, types.details(duckdb_type)["scale"] if duckdb_type.id == "decimal" else 0)
     if kind in (types.TIMESTAMP, types.TIMESTAMPTZ):

@@ -32,6 +32,11 @@ class Integer(Encoder):
         return big_endian(values.cast(f"int{8 * self._size}"))
 
 
+class Oid(Integer):
+    def binaries(self, values: pa.Array) -> pa.Array:
+        return big_endian(values)
+
+
 class Float(Encoder):
     """The text is the shortest that reads back as the same number."""
 

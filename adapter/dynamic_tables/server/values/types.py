@@ -34,6 +34,7 @@ CHAR = _define("char", 18, 1002, 1)
 NAME = _define("name", 19, 1003, 64)
 INT8 = _define("int8", 20, 1016, 8, "BIGINT")
 INT2 = _define("int2", 21, 1005, 2, "SMALLINT")
+INT2VECTOR = _define("int2vector", 22, 1006)
 INT4 = _define("int4", 23, 1007, 4, "INTEGER")
 TEXT = _define("text", 25, 1009)
 OID = _define("oid", 26, 1028, 4, "BIGINT")
@@ -55,7 +56,7 @@ NUMERIC = _define("numeric", 1700, 1231, -1, "DECIMAL")
 UUID = _define("uuid", 2950, 2951, 16, "UUID")
 JSONB = _define("jsonb", 3802, 3807, -1, "JSON")
 
-_COUNTERPARTS = {
+COUNTERPARTS = {
     "boolean": BOOL,
     "blob": BYTEA,
     **dict.fromkeys(["tinyint", "utinyint", "smallint"], INT2),
@@ -78,18 +79,23 @@ _COUNTERPARTS = {
 
 def counterpart(duckdb_type: DuckDBPyType) -> PgType:
     if element := element_of(duckdb_type):
-        return array_of(counterpart(element))
+        return list_of(element.id, counterpart(element))
     return named("json" if str(duckdb_type) == "JSON" else duckdb_type.id)
 
 
 def named(duckdb_name: str) -> PgType:
     """What has no counterpart travels as text."""
-    return _COUNTERPARTS.get(duckdb_name.lower(), TEXT)
+    return COUNTERPARTS.get(duckdb_name.lower(), TEXT)
 
 
 def array_of(element: PgType) -> PgType:
     """An array has one type, whatever its dimensions."""
     return ARRAY_OF.get(element, element)
+
+
+def list_of(duckdb_name: str, element: PgType) -> PgType:
+    """UINTEGER[] is oid[], which has the same range. asyncpg needs that type in order to learn any other array's."""
+    return array_of(OID if duckdb_name.lower() == "uinteger" else element)
 
 
 def element_of(duckdb_type: DuckDBPyType) -> DuckDBPyType | None:

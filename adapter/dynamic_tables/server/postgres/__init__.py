@@ -1,0 +1,1 @@
+"""What tools expect of PostgreSQL beyond its protocol: its catalog, and the constructs that DuckDB lacks."""

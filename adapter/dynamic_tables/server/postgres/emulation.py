@@ -1,0 +1,29 @@
+"""What cannot be rewritten from a statement's text alone, because it depends on the session or on a table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from dynamic_tables.server.backend import Backend
+from dynamic_tables.server.lexer import mask
+from dynamic_tables.server.postgres import bytea, catalog
+from dynamic_tables.server.postgres.draft import Draft
+from dynamic_tables.server.settings import Settings
+from dynamic_tables.server.statement import Statement
+
+
+class Emulation:
+    def __init__(self, backend: Backend, settings: Settings, pid: int) -> None:
+        self._backend, self._settings, self._pid = backend, settings, pid
+        self._published: Mapping[str, str] = {}
+
+    def prepare(self, statement: Statement, sql: str) -> str:
+        """The text to run, just before it does."""
+        if catalog.DATABASE in statement.masked and self._published != self._settings.values.current:
+            self._backend.ask(catalog.session_variables(self._pid, self._settings.values.current))
+            self._published = self._settings.values.current
+        if statement.verb == "insert" and bytea.MAY_HOLD_HEX.search(sql):
+            draft = Draft(sql, mask(sql))
+            bytea.inserted_literals(draft, lambda query: [str(kind) for _, kind in self._backend.describe(query)])
+            return draft.render()
+        return sql
