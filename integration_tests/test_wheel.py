@@ -18,6 +18,7 @@ def test_the_adapter_in_the_wheel_finds_its_macros(tmp_path, monkeypatch):
         wheel.extractall(installed)
         names = set(wheel.namelist())
     assert {"dynamic_tables/api.py", "dynamic_tables/py.typed"} <= names
+    assert "dynamic_tables/server/postgres/sql/pg_catalog.sql" in names
     # These would overwrite the files of dbt's own distributions.
     assert not names & {"dbt/__init__.py", "dbt/adapters/__init__.py", "dbt/include/__init__.py"}
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
-from dynamic_tables.server import compatibility
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.logins import Login
+from dynamic_tables.server.postgres import catalog
 from dynamic_tables.server.read_only import Guard
 from dynamic_tables.server.rows import Result, Rows, done
 from dynamic_tables.server.spool import Quota
@@ -32,6 +32,8 @@ _SETUP = """
     SET SESSION arrow_output_version = '1.0';
     SET SESSION errors_as_json = false;
     SET SESSION enable_progress_bar = false;
+    -- Otherwise a name that is no table's would be looked up among the server's own Python variables.
+    SET SESSION python_enable_replacements = false;
     SET SESSION default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE';
 """
 _TEMPORARIES = """
@@ -52,7 +54,7 @@ class Backend:
         self._columns: dict[tuple[str, str, str], Column] = {}
         self._is_small: dict[int, bool] = {}
         cursor.raw.execute(_SETUP)
-        compatibility.prepare_session(cursor.raw, login)
+        catalog.install(cursor.raw)
         self._own_temporaries: set[tuple[Any, ...]] | None = None
 
     def run(self, statement: Statement, sql: str, values: Sequence[Any]) -> Result:

@@ -13,6 +13,7 @@ from dynamic_tables.server.errors import Notice
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Login
 from dynamic_tables.server.portals import Named, Portals, Prepared
+from dynamic_tables.server.postgres import compound
 from dynamic_tables.server.postgres.emulation import Emulation
 from dynamic_tables.server.rows import Result
 from dynamic_tables.server.settings import Settings
@@ -47,12 +48,14 @@ class Session:
             self.settings = Settings(self.backend, login, settings, most)
             self.close = stack.pop_all().close
         self.transaction = Transaction(self.backend, self.settings, self.portals, login.read_only, most)
-        self._emulation = Emulation(self.backend, self.settings, pid)
+        self._emulation = Emulation(self.backend, self.settings, self.transaction, pid)
 
     def run(self, statement: Statement, sql: str, values: Sequence[Any] = ()) -> Result:
         """In DuckDB, within the current transaction."""
-        self.transaction.enter(statement, self.is_alone)
-        result = self.backend.run(statement, self._emulation.prepare(statement, sql), values)
+        steps = compound.steps(sql) if statement.verb in compound.VERBS else [sql]
+        self.transaction.enter(statement, self.is_alone and len(steps) == 1)
+        for step in steps:
+            result = self.backend.run(statement, self._emulation.prepare(statement, step), values)
         if not result.rows and result.tag(0) in ("CREATE SCHEMA", "DROP SCHEMA"):
             self.settings.schemas_changed()
         return result

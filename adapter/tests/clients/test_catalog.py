@@ -108,6 +108,8 @@ def test_parameters_are_those_of_the_session(shop):
         [("reader", "it's new", False)],
         [("admin", "second", True)],
     ]
+    second.execute("begin read only")
+    assert rows(second, "select current_setting('transaction_read_only')") == [("on",)]
     assert rows(first, "select pg_backend_pid()") == [(first.info.backend_pid,)]
     assert rows(first, "select current_setting('my.own', true)") == [(None,)]
 

@@ -6,16 +6,17 @@ import pytest
 
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.statement import parse
+from server.harness import fails_with
 
 SWEEP = Path(__file__).parents[1] / "sql" / "sweep"
 DUCKDB = [
-    "select 'pg_catalog.pg_class', $$ 1::regclass $$, E'version()' /* ::jsonb */ from t -- pg_type",
+    "select 'pg_catalog.pg_class', $$ 1::regclass $$, E'version()' /* ::jsonb */ -- from pg_type\n from t",
     "select id, pg_type, name, jsonb, regclass, session_user, t.version() from t where a is distinct from pg_class",
     "select extract(year from pg_type), (a, pg_class), b as name, coalesce(c, pg_index) from t join u on (pg_am)",
     "with pg_class as (select 1), pg_type(n) as (select 2) from pg_class, pg_type",
     "from main.pg_class, system.information_schema.columns, pg_type.orders",
     "insert into version (name) values ('{1,2}'), ('\\x4142')",
-    "select generate_series(1, 3), indkey[1], array_upper(a, 1), quote_ident(b), [], '[1]'::int[] from t",
+    "select generate_series(1, 3), indkey[1], array_upper(a, 1), quote_ident(b), permits(c), [], '[1]'::int[] from t",
     "select current_setting('threads'), to_timestamp(0), to_char(n, '999D99'), time(3), 'a' collate nocase",
     "create table t (jsonb int, name text, due timestamp(3))",
     "create table t as (select a, b jsonb from u)",
@@ -24,6 +25,8 @@ DUCKDB = [
 ]
 POSTGRESQL = {
     "select 'abc' operator(pg_catalog.~) '^a' collate pg_catalog.default, 'a' collate \"default\"": (True, "a"),
+    "select distinct on (relkind) oid::regclass from pg_class where relkind = 'v'": ("paid_orders",),
+    "select * from information_schema._pg_expandarray(array[7])": (7, 1),
     "select 2 operator(pg_catalog.*) 3 + 1": (8,),
     "select pg_catalog.lower('A')::pg_catalog.name, cast('[1]' as jsonb), 1::pg_catalog.int2": ("a", [1], 1),
     "select '{1,NULL}'::int[], cast('{\"a,b\",it''s}' as text[]), '{{1},{2}}'::pg_catalog.int8[][]": (
@@ -79,7 +82,7 @@ def rewritten(sql):
 
 @pytest.mark.parametrize("sql", DUCKDB)
 def test_duckdbs_sql_is_left_alone(sql):
-    assert sql.startswith(rewritten(sql)) and sql[len(rewritten(sql)) :] in ("", " -- pg_type")
+    assert rewritten(sql) == sql
 
 
 def test_the_planners_queries_are_left_alone():
@@ -112,6 +115,22 @@ def test_definitions(own_shop):
     assert own_shop.rows("select column_type from (describe t)") == [
         (kind,) for kind in ("INTEGER", "JSON", "TIME", "TIMESTAMP WITH TIME ZONE", "JSON")
     ]
+
+
+def test_a_statement_with_a_list_is_done_whole_or_not_at_all(own_shop):
+    pg = own_shop.connect()
+    pg.execute('create table a as select 1 as n; create table "b,c" as select 2 as n')
+    pg.execute("alter table main.a add column price numeric(4, 2) default 1.5, -- and\n add note text default 'x,y'")
+    for sql in ('truncate a, "b,c", missing', "drop table a, missing cascade"):
+        with fails_with("42P01"):
+            pg.execute(sql)
+    with fails_with("42701"):
+        pg.execute("alter table a add other int, add n int")
+    assert own_shop.rows("from a") == [(1, 1.5, "x,y")]
+    pg.execute('truncate table a, "b,c"')
+    assert own_shop.rows('select n from a union all from "b,c"') == []
+    pg.execute('drop table if exists a, missing, "b,c" cascade')
+    assert own_shop.rows("show tables") == [("customers",), ("orders",), ("paid_orders",)]
 
 
 def test_hexadecimal_is_bytes_only_in_a_column_of_bytes(own_shop):

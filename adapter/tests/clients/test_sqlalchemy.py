@@ -1,4 +1,3 @@
-import asyncio
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -103,19 +102,3 @@ def test_pandas_writes(own_shop, connect):
     frame.to_sql("frame", engine, schema="sales", if_exists="append", index=False, method="multi")
     expected = pd.concat([frame, frame], ignore_index=True)
     pd.testing.assert_frame_equal(pd.read_sql_table("frame", engine, "sales"), expected, check_exact=True)
-
-
-def test_asyncpg_looks_up_the_types_that_it_does_not_know(shop):
-    async def read():
-        connection = await shop.asyncpg("reader")
-        try:
-            await connection.set_type_codec("json", schema="pg_catalog", encoder=str, decoder=len)
-            query = "select [joined], [1.5], $1::int[], [4294967295::uinteger], '{}'::jsonb from customers where id = 1"
-            keys = await connection.fetchval(
-                "select indkey from pg_index where indexrelid = $1::text::regclass", "orders_by_time"
-            )
-            return *await connection.fetchrow(query, [3, 4]), keys
-        finally:
-            await connection.close()
-
-    assert asyncio.run(read()) == ([date(2024, 2, 29)], [Decimal("1.5")], [3, 4], [2**32 - 1], 2, [5, 2])

@@ -182,7 +182,7 @@ def test_a_table_named_like_a_file_opens_no_way_to_the_file(served):
         "select current_user, current_schema(), version(), random(), 1::int8, 1::double precision, ['a']::varchar(3)[]",
         "from (values (1)) v(n) join t using (n), generate_series(1, 2), unnest([1])",
         "pivot t on n in (1, 2) using count(*)",
-        "select table_name from system.information_schema.tables union all select relname from system.pg_catalog.pg_class",
+        "select table_name from system.information_schema.tables union select relname from system.pg_catalog.pg_class",
         "describe t",
         "summarize t",
         "show tables",

@@ -9,7 +9,7 @@ from dynamic_tables.server.commands import cursors, prepared, settings, transact
 from dynamic_tables.server.commands.prepared import executed
 from dynamic_tables.server.lexer import Tokens
 from dynamic_tables.server.portals import Portal
-from dynamic_tables.server.rows import Result
+from dynamic_tables.server.rows import Result, done
 from dynamic_tables.server.session import Session
 from dynamic_tables.server.statement import Statement, statement_of
 from dynamic_tables.server.values.columns import Column
@@ -35,6 +35,8 @@ _COMMANDS: dict[str, Callable[[Session, Tokens], Result | None]] = {
     "prepare": prepared.prepare,
     "deallocate": prepared.deallocate,
     "discard": prepared.discard,
+    # A pool sends it to reset a connection. There is no LISTEN for it to undo.
+    "unlisten": lambda session, tokens: done("UNLISTEN"),
 }
 
 

@@ -22,6 +22,8 @@ def date_formats(draft: Draft) -> None:
         template = draft.string(closing - 1) if draft[closing - 2] == "," else None
         if template and _FIELD.search(template) and _FORMAT.fullmatch(template):
             function, result = _FUNCTIONS[draft.name(at)]
+            if result and "YYYY" not in template:
+                continue  # The two assume different years.
             draft.replace(first, at, function)
             draft.replace(closing - 1, closing - 1, literal(_FIELD.sub(lambda field: _FIELDS[field[0]], template)))
             if result:

@@ -98,7 +98,10 @@ class Draft:
             return False
         following = self[last + 1]
         has_alias = following == "as" or (bool(self.name(last + 1)) and self[last + 2] in _AFTER_OUTPUT)
-        return self[first - 1] in ("select", "distinct", ",") and (following in _AFTER_OUTPUT or has_alias)
+        starts = self[first - 1] in ("select", "distinct", ",") or self.matches(
+            self.partner(first - 1) - 2, "distinct on ("
+        )
+        return starts and (following in _AFTER_OUTPUT or has_alias)
 
     def name_output(self, first: int, last: int, name: str) -> None:
         """DuckDB would name the column after the text that we made of it."""

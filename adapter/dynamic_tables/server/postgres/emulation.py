@@ -10,20 +10,27 @@ from dynamic_tables.server.postgres import bytea, catalog
 from dynamic_tables.server.postgres.draft import Draft
 from dynamic_tables.server.settings import Settings
 from dynamic_tables.server.statement import Statement
+from dynamic_tables.server.transaction import Transaction
 
 
 class Emulation:
-    def __init__(self, backend: Backend, settings: Settings, pid: int) -> None:
-        self._backend, self._settings, self._pid = backend, settings, pid
+    def __init__(self, backend: Backend, settings: Settings, transaction: Transaction, pid: int) -> None:
+        self._backend, self._settings, self._transaction, self._pid = backend, settings, transaction, pid
         self._published: Mapping[str, str] = {}
 
     def prepare(self, statement: Statement, sql: str) -> str:
         """The text to run, just before it does."""
-        if catalog.DATABASE in statement.masked and self._published != self._settings.values.current:
-            self._backend.ask(catalog.session_variables(self._pid, self._settings.values.current))
-            self._published = self._settings.values.current
+        if catalog.DATABASE in statement.masked:
+            self._publish_parameters()
         if statement.verb == "insert" and bytea.MAY_HOLD_HEX.search(sql):
             draft = Draft(sql, mask(sql))
             bytea.inserted_literals(draft, lambda query: [str(kind) for _, kind in self._backend.describe(query)])
             return draft.render()
         return sql
+
+    def _publish_parameters(self) -> None:
+        read_only = "on" if self._transaction.is_read_only else "off"
+        parameters = {**self._settings.values.current, "transaction_read_only": read_only}
+        if parameters != self._published:
+            self._backend.ask(catalog.session_variables(self._pid, parameters))
+            self._published = parameters

@@ -1,11 +1,14 @@
 -- PostgreSQL's functions that describe the server, the session and the catalog. A read-only user may call them all,
 -- so none may pass an argument on to a setting, a file or a query.
 
-CREATE MACRO version() AS
-    format('PostgreSQL {} (dbt-dynamic-tables on DuckDB {})', _postgres.parameters()['server_version'], system.main.version());
+CREATE MACRO version() AS format(
+    'PostgreSQL {} (dbt-dynamic-tables on DuckDB {})', _postgres.parameters()['server_version'], system.main.version()
+);
 CREATE MACRO pg_session_user() AS _postgres.parameters()['session_authorization'];
 CREATE MACRO pg_backend_pid() AS getvariable('_postgres_pid')::INTEGER;
 CREATE MACRO pg_is_in_recovery() AS false;
+-- A pool calls this on each connection that it takes back. No session can hold such a lock.
+CREATE MACRO pg_advisory_unlock_all() AS '';
 CREATE MACRO pg_client_encoding() AS _postgres.parameters()['client_encoding'];
 CREATE MACRO pg_encoding_to_char(encoding) AS if(encoding = 6, 'UTF8', '');
 CREATE MACRO pg_get_userbyid(role) AS if(role = _postgres.owner_role(), 'admin', _postgres.pg_session_user());
@@ -42,12 +45,12 @@ CREATE MACRO to_regtype(wanted) AS (
 );
 
 -- The casts. Each takes an oid or a name.
-CREATE MACRO oid_or_error(value, found, noun) AS CASE
-    WHEN value IS NULL THEN NULL
-    ELSE coalesce(try_cast(value AS BIGINT), found, error(format('{} "{}" does not exist', noun, value)))
-END;
-CREATE MACRO pg_regclass(value) AS _postgres.oid_or_error(value, _postgres.to_regclass(value), 'relation');
-CREATE MACRO pg_regtype(value) AS _postgres.oid_or_error(value, _postgres.to_regtype(value), 'type');
+CREATE MACRO pg_regclass
+    (value BIGINT) AS value,
+    (value) AS _postgres.oid_or_error(value, _postgres.to_regclass(value), 'relation');
+CREATE MACRO pg_regtype
+    (value BIGINT) AS value,
+    (value) AS _postgres.oid_or_error(value, _postgres.to_regtype(value), 'type');
 CREATE MACRO pg_regnamespace(value) AS _postgres.oid_or_error(value, _postgres.to_regnamespace(value), 'schema');
 CREATE MACRO pg_regproc(name) AS _postgres.name_parts(name)[-1];
 
@@ -69,7 +72,8 @@ CREATE MACRO pg_regnamespace_text(id) AS (
 CREATE MACRO pg_regproc_text(name) AS name;
 
 CREATE MACRO pg_table_is_visible(id) AS id::BIGINT IN (SELECT oid FROM _postgres.classes WHERE is_visible);
-CREATE MACRO pg_function_is_visible(id) AS id::BIGINT IN (SELECT _oid FROM _postgres.macro_definitions WHERE _is_visible);
+CREATE MACRO pg_function_is_visible(id) AS
+    id::BIGINT IN (SELECT _oid FROM _postgres.macro_definitions WHERE _is_visible);
 
 -- DuckDB has one way to print an expression, so `pretty` changes nothing.
 CREATE MACRO pg_get_expr(expression, relation, pretty := false) AS expression::VARCHAR;
@@ -77,7 +81,8 @@ CREATE MACRO pg_get_constraintdef(id, pretty := false) AS (
     SELECT _text FROM _postgres.constraint_definitions WHERE _oid = id::BIGINT
 );
 CREATE MACRO pg_get_indexdef(id, ordinal := 0, pretty := false) AS (
-    SELECT if(ordinal::INTEGER = 0, _text, _elements[ordinal::INTEGER]) FROM _postgres.index_definitions WHERE _oid = id::BIGINT
+    SELECT if(ordinal::INTEGER = 0, _text, _elements[ordinal::INTEGER])
+    FROM _postgres.index_definitions WHERE _oid = id::BIGINT
 );
 CREATE MACRO pg_get_viewdef(id, pretty := false) AS (
     SELECT _text FROM _postgres.view_definitions WHERE _oid = _postgres.pg_regclass(id)
@@ -91,15 +96,21 @@ CREATE MACRO col_description(id, ordinal) AS (
 );
 CREATE MACRO obj_description(id, catalog := NULL) AS _postgres.col_description(id, 0);
 
--- A login may do everything, or only read.
-CREATE MACRO permits(privilege) AS
-    _postgres.parameters()['is_superuser'] = 'on' OR regexp_matches(privilege, '(?i)(^|,)\s*(select|usage|connect)\s*(,|$)');
-CREATE MACRO has_database_privilege(name, privilege) AS _postgres.permits(privilege), (login, name, privilege) AS _postgres.permits(privilege);
-CREATE MACRO has_schema_privilege(name, privilege) AS _postgres.permits(privilege), (login, name, privilege) AS _postgres.permits(privilege);
-CREATE MACRO has_table_privilege(name, privilege) AS _postgres.permits(privilege), (login, name, privilege) AS _postgres.permits(privilege);
-CREATE MACRO has_any_column_privilege(name, privilege) AS _postgres.permits(privilege), (login, name, privilege) AS _postgres.permits(privilege);
+CREATE MACRO has_database_privilege
+    (name, privilege) AS _postgres.permits(privilege),
+    (login, name, privilege) AS _postgres.permits(privilege);
+CREATE MACRO has_schema_privilege
+    (name, privilege) AS _postgres.permits(privilege),
+    (login, name, privilege) AS _postgres.permits(privilege);
+CREATE MACRO has_table_privilege
+    (name, privilege) AS _postgres.permits(privilege),
+    (login, name, privilege) AS _postgres.permits(privilege);
+CREATE MACRO has_any_column_privilege
+    (name, privilege) AS _postgres.permits(privilege),
+    (login, name, privilege) AS _postgres.permits(privilege);
 
 CREATE MACRO _pg_expandarray(items) AS unnest(list_transform(items, lambda item, place: {x: item, n: place::INTEGER}));
+CREATE MACRO _pg_expandarray(items) AS TABLE SELECT unnest(items) AS x, generate_subscripts(items, 1)::INTEGER AS n;
 
 -- DuckDB does not know the size of a table.
 CREATE MACRO pg_database_size(name) AS NULL::BIGINT;

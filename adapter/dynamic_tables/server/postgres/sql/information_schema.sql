@@ -43,7 +43,8 @@ SELECT
     NULL::VARCHAR AS domain_schema, NULL::VARCHAR AS domain_name, current_database() AS udt_catalog,
     'pg_catalog' AS udt_schema, _name AS udt_name, column_index::VARCHAR AS dtd_identifier,
     'NO' AS is_self_referencing, 'NO' AS is_identity, NULL::VARCHAR AS identity_generation,
-    if(c.is_generated, 'ALWAYS', 'NEVER') AS is_generated, generation_expression, if(kind = 'r', 'YES', 'NO') AS is_updatable
+    if(c.is_generated, 'ALWAYS', 'NEVER') AS is_generated, generation_expression,
+    if(kind = 'r', 'YES', 'NO') AS is_updatable
 FROM _postgres.main.table_columns c JOIN _postgres.main.type_names ON _oid = type_oid;
 
 CREATE VIEW standard.table_constraints AS
@@ -79,7 +80,8 @@ SELECT
 FROM _postgres.main.constraints JOIN _postgres.main.foreign_keys USING (oid);
 
 CREATE VIEW standard.check_constraints AS
-SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, constraint_name, expression AS check_clause
+SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, constraint_name,
+    expression AS check_clause
 FROM _postgres.main.constraints WHERE kind = 'c';
 
 CREATE VIEW standard.sequences AS

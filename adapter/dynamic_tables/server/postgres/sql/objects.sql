@@ -4,6 +4,16 @@
 CREATE MACRO parameters() AS getvariable('_postgres_parameters')::MAP(VARCHAR, VARCHAR);
 CREATE MACRO owner_role() AS 10::BIGINT;
 
+-- A login may do everything, or only read.
+CREATE MACRO permits(privilege) AS
+    _postgres.parameters()['is_superuser'] = 'on'
+    OR regexp_matches(privilege, '(?i)(^|,)\s*(select|usage|connect)\s*(,|$)');
+
+CREATE MACRO oid_or_error(value, found, noun) AS CASE
+    WHEN value IS NULL THEN NULL
+    ELSE coalesce(try_cast(value AS BIGINT), found, error(format('{} "{}" does not exist', noun, value)))
+END;
+
 CREATE MACRO quoted(name) AS CASE
     WHEN regexp_full_match(name, '[a-z_][a-z0-9_]*')
         AND NOT list_contains((SELECT list(keyword_name) FROM _postgres.reserved_words), name) THEN name
@@ -56,10 +66,12 @@ SELECT
     if(dimensions > 0, t.array_oid, t.oid) AS type_oid,
     if(dimensions > 0, -1, t.size) AS type_size,
     -- The protocol gives a modifier only for a plain decimal.
-    if(dimensions = 0 AND starts_with(element, 'DECIMAL('), (numeric_precision << 16 | numeric_scale) + 4, -1) AS modifier
+    if(dimensions = 0 AND starts_with(element, 'DECIMAL('), (numeric_precision << 16 | numeric_scale) + 4, -1)
+        AS modifier
 FROM parsed
 LEFT JOIN counterparts ON duckdb_name = lower(split_part(element, '(', 1))
-JOIN known_types t ON t.name = if(element = 'UINTEGER' AND data_type <> element, 'oid', coalesce(postgres_name, 'text'));
+JOIN known_types t
+    ON t.name = if(element = 'UINTEGER' AND data_type <> element, 'oid', coalesce(postgres_name, 'text'));
 
 -- DuckDB has no oid for a constraint, or for the index behind it. These take an even number and the next, from a
 -- range that is the table's alone.

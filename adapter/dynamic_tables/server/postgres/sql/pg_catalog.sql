@@ -14,9 +14,11 @@ CREATE VIEW pg_class AS
 SELECT
     oid, name AS relname, schema_oid AS relnamespace, 0::BIGINT AS reltype, 0::BIGINT AS reloftype,
     owner_role() AS relowner, (CASE kind WHEN 'r' THEN 2 WHEN 'i' THEN 403 ELSE 0 END)::BIGINT AS relam,
-    0::BIGINT AS relfilenode, 0::BIGINT AS reltablespace, 0 AS relpages, coalesce(estimated_size, -1)::FLOAT AS reltuples,
-    0 AS relallvisible, 0::BIGINT AS reltoastrelid, coalesce(index_count > 0, false) AS relhasindex, false AS relisshared,
-    if(nspname = 'pg_temp_1', 't', 'p') AS relpersistence, kind AS relkind, coalesce(column_count, 0)::SMALLINT AS relnatts,
+    0::BIGINT AS relfilenode, 0::BIGINT AS reltablespace, 0 AS relpages,
+    coalesce(estimated_size, -1)::FLOAT AS reltuples, 0 AS relallvisible, 0::BIGINT AS reltoastrelid,
+    coalesce(index_count > 0, false) AS relhasindex, false AS relisshared,
+    if(nspname = 'pg_temp_1', 't', 'p') AS relpersistence, kind AS relkind,
+    coalesce(column_count, 0)::SMALLINT AS relnatts,
     coalesce(check_constraint_count, 0)::SMALLINT AS relchecks, false AS relhasrules, kind = 'r' AS relhastriggers,
     false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity, true AS relispopulated,
     if(kind = 'r', 'd', 'n') AS relreplident, false AS relispartition, NULL::VARCHAR[] AS relacl,
@@ -31,10 +33,12 @@ CREATE VIEW pg_attribute AS
 SELECT
     table_oid AS attrelid, column_name AS attname, type_oid::UINTEGER AS atttypid, type_size::SMALLINT AS attlen,
     column_index::SMALLINT AS attnum, modifier::INTEGER AS atttypmod, dimensions::SMALLINT AS attndims,
-    type_size IN (1, 2, 4, 8) AS attbyval, 'i' AS attalign, if(type_size < 0, 'x', 'p') AS attstorage, '' AS attcompression,
+    type_size IN (1, 2, 4, 8) AS attbyval, 'i' AS attalign, if(type_size < 0, 'x', 'p') AS attstorage,
+    '' AS attcompression,
     coalesce(NOT is_nullable, false) AS attnotnull, column_default IS NOT NULL AS atthasdef, false AS atthasmissing,
     '' AS attidentity, if(is_generated, 's', '') AS attgenerated, false AS attisdropped, true AS attislocal,
-    0::SMALLINT AS attinhcount, -1::SMALLINT AS attstattarget, if(type_oid IN (25, 1009), 100, 0)::BIGINT AS attcollation,
+    0::SMALLINT AS attinhcount, -1::SMALLINT AS attstattarget,
+    if(type_oid IN (25, 1009), 100, 0)::BIGINT AS attcollation,
     NULL::VARCHAR[] AS attacl, NULL::VARCHAR[] AS attoptions, NULL::VARCHAR[] AS attfdwoptions
 FROM (
     FROM table_columns
@@ -101,7 +105,8 @@ CREATE VIEW pg_proc AS
 SELECT
     function_oid AS oid, function_name AS proname, schema_oid AS pronamespace, owner_role() AS proowner,
     14::BIGINT AS prolang, 'f' AS prokind, false AS prosecdef, false AS proisstrict,
-    function_type = 'table_macro' AS proretset, 'v' AS provolatile, 'u' AS proparallel, len(parameters)::SMALLINT AS pronargs,
+    function_type = 'table_macro' AS proretset, 'v' AS provolatile, 'u' AS proparallel,
+    len(parameters)::SMALLINT AS pronargs,
     25::BIGINT AS prorettype, repeat([25::BIGINT], len(parameters)) AS proargtypes, NULL::BIGINT[] AS proallargtypes,
     NULL::VARCHAR[] AS proargmodes, parameters AS proargnames, macro_definition AS prosrc, NULL::VARCHAR[] AS proacl
 FROM macros;
@@ -117,7 +122,8 @@ FROM duckdb_databases() WHERE database_name = current_database();
 CREATE VIEW pg_roles AS
 SELECT
     if(name = 'admin', owner_role(), 16384) AS oid, name AS rolname,
-    name <> parameters()['session_authorization'] OR parameters()['is_superuser'] = 'on' AS rolsuper, true AS rolinherit,
+    name <> parameters()['session_authorization'] OR parameters()['is_superuser'] = 'on' AS rolsuper,
+    true AS rolinherit,
     false AS rolcreaterole, false AS rolcreatedb, true AS rolcanlogin, false AS rolreplication, -1 AS rolconnlimit,
     NULL::TIMESTAMPTZ AS rolvaliduntil, false AS rolbypassrls, NULL::VARCHAR[] AS rolconfig
 FROM (SELECT 'admin' AS name UNION SELECT parameters()['session_authorization']);
@@ -163,14 +169,19 @@ FROM duckdb_sequences() JOIN schemas USING (schema_oid);
 
 -- DuckDB counts no activity, but tools take the number of rows from here.
 CREATE VIEW pg_stat_user_tables AS
-SELECT oid AS relid, nspname AS schemaname, name AS relname, estimated_size AS n_live_tup FROM relations WHERE kind = 'r';
+SELECT oid AS relid, nspname AS schemaname, name AS relname, estimated_size AS n_live_tup
+FROM relations WHERE kind = 'r';
 
 CREATE MACRO pg_get_keywords() AS TABLE
 SELECT keyword_name AS word, upper(keyword_category[1]) AS catcode, keyword_category AS catdesc FROM duckdb_keywords();
 
 -- Tools ask these about features that DuckDB lacks. They stay empty.
-CREATE TABLE pg_auth_members (oid OID, roleid OID, member OID, grantor OID, admin_option BOOL, inherit_option BOOL, set_option BOOL);
-CREATE TABLE pg_depend (classid OID, objid OID, objsubid INT, refclassid OID, refobjid OID, refobjsubid INT, deptype TEXT);
+CREATE TABLE pg_auth_members (
+    oid OID, roleid OID, member OID, grantor OID, admin_option BOOL, inherit_option BOOL, set_option BOOL
+);
+CREATE TABLE pg_depend (
+    classid OID, objid OID, objsubid INT, refclassid OID, refobjid OID, refobjsubid INT, deptype TEXT
+);
 CREATE TABLE pg_enum (oid OID, enumtypid OID, enumsortorder FLOAT, enumlabel TEXT);
 CREATE TABLE pg_extension (oid OID, extname TEXT, extowner OID, extnamespace OID, extrelocatable BOOL, extversion TEXT);
 CREATE TABLE pg_foreign_server (oid OID, srvname TEXT, srvowner OID, srvfdw OID, srvoptions TEXT[]);
@@ -179,12 +190,20 @@ CREATE TABLE pg_inherits (inhrelid OID, inhparent OID, inhseqno INT, inhdetachpe
 CREATE TABLE pg_matviews (schemaname TEXT, matviewname TEXT, matviewowner TEXT, ispopulated BOOL, definition TEXT);
 CREATE TABLE pg_opclass (oid OID, opcmethod OID, opcname TEXT, opcnamespace OID, opcintype OID, opcdefault BOOL);
 CREATE TABLE pg_partitioned_table (partrelid OID, partstrat TEXT, partnatts SMALLINT, partattrs SMALLINT[]);
-CREATE TABLE pg_policy (oid OID, polname TEXT, polrelid OID, polcmd TEXT, polpermissive BOOL, polroles OID[], polqual TEXT, polwithcheck TEXT);
+CREATE TABLE pg_policy (
+    oid OID, polname TEXT, polrelid OID, polcmd TEXT, polpermissive BOOL, polroles OID[], polqual TEXT,
+    polwithcheck TEXT
+);
 CREATE TABLE pg_publication (oid OID, pubname TEXT, pubowner OID, puballtables BOOL);
 CREATE TABLE pg_publication_namespace (oid OID, pnpubid OID, pnnspid OID);
 CREATE TABLE pg_publication_rel (oid OID, prpubid OID, prrelid OID, prqual TEXT, prattrs SMALLINT[]);
 CREATE TABLE pg_range (rngtypid OID, rngsubtype OID, rngmultitypid OID, rngcollation OID);
 CREATE TABLE pg_rewrite (oid OID, rulename TEXT, ev_class OID, ev_type TEXT, ev_enabled TEXT, is_instead BOOL);
 CREATE TABLE pg_shdescription (objoid OID, classoid OID, description TEXT);
-CREATE TABLE pg_statistic_ext (oid OID, stxrelid OID, stxname TEXT, stxnamespace OID, stxstattarget INT, stxkeys SMALLINT[], stxkind TEXT[]);
-CREATE TABLE pg_trigger (oid OID, tgrelid OID, tgparentid OID, tgname TEXT, tgfoid OID, tgtype SMALLINT, tgenabled TEXT, tgisinternal BOOL, tgconstraint OID);
+CREATE TABLE pg_statistic_ext (
+    oid OID, stxrelid OID, stxname TEXT, stxnamespace OID, stxstattarget INT, stxkeys SMALLINT[], stxkind TEXT[]
+);
+CREATE TABLE pg_trigger (
+    oid OID, tgrelid OID, tgparentid OID, tgname TEXT, tgfoid OID, tgtype SMALLINT, tgenabled TEXT, tgisinternal BOOL,
+    tgconstraint OID
+);
