@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo demo-live test test-fast test-paimon lint fuzz fuzz-history fuzz-protocol
+.PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol
 .PHONY: bench bench-serve bench-sources bench-runner demo-lake demo-trino test-trino bench-trino
 
 setup: .venv/installed
@@ -44,6 +44,12 @@ test-paimon: setup
 	test -x .venv-paimon/bin/python || $(PYTHON) -m venv .venv-paimon
 	.venv-paimon/bin/python -m pip install --quiet --editable '.[paimon]' pytest 'moto[s3]' flask flask-cors
 	.venv-paimon/bin/python -m pytest -q adapter/tests/sources -k paimon
+
+# So does Superset. The chart's screenshot goes to .cache/superset.png.
+test-superset: setup
+	test -x .venv-superset/bin/python || $(PYTHON) -m venv .venv-superset
+	.venv-superset/bin/python -m pip install --quiet --requirement integration_tests/superset/requirements.txt
+	SUPERSET=$(CURDIR)/.venv-superset/bin/superset $(PYTHON) -m pytest -q integration_tests/superset
 
 lint: setup
 	$(PYTHON) -m ruff check .
