@@ -1,44 +1,17 @@
-"""What the server's clients are doing and have done, for the metrics and the dashboard."""
+"""Counts what the clients do, and words their statements so that others may see them."""
 
 from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 
+from dynamic_tables.client_activity import OUTCOMES, REFUSALS, Activity, SessionActivity
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.lexer import mask
 
-OUTCOMES = ("ok", "error", "cancelled")
-REFUSALS = ("password", "database", "connections", "tls", "timeout", "shutdown", "protocol")
 _LONGEST_TEXT = 200
 _SENSITIVE = re.compile(r"secret|passw|token|credential|encryption|^\s*(attach|set|pragma)\b", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class SessionActivity:
-    id: int
-    user: str
-    application: str
-    peer: str
-    state: str
-    """`active`, `idle`, `idle in transaction` or `idle in transaction (aborted)`."""
-    since: float
-    """When it came into that state, in seconds since the epoch."""
-    statement: str
-    """The one that is running, shortened, without its strings and comments."""
-
-
-@dataclass(frozen=True)
-class Activity:
-    sessions: tuple[SessionActivity, ...]
-    statements: Mapping[str, int]
-    """By each of OUTCOMES."""
-    statement_seconds: float
-    rows_sent: int
-    logins_refused: Mapping[str, int]
-    """By each of REFUSALS."""
 
 
 class Counters:

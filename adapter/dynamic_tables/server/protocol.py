@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from dynamic_tables.client_activity import ABORTED, IDLE, IN_TRANSACTION
 from dynamic_tables.server import commands, messages, parameters
 from dynamic_tables.server.describe import columns_of
 from dynamic_tables.server.errors import Disconnected, Fatal, SqlError, translate, unsupported
@@ -13,7 +14,6 @@ from dynamic_tables.server.portals import Portal, Prepared
 from dynamic_tables.server.rows import Result
 from dynamic_tables.server.session import Session
 from dynamic_tables.server.statement import Statement, parse, parse_one
-from dynamic_tables.server.supervisor import ABORTED, IDLE, IN_TRANSACTION
 from dynamic_tables.server.values.columns import Column, data_rows, row_description
 
 _SYNC = messages.message(b"S")

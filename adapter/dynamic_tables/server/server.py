@@ -15,17 +15,18 @@ from dataclasses import dataclass
 from typing import Self
 
 from dynamic_tables.address import Address
+from dynamic_tables.client_activity import ACTIVE, Activity, SessionActivity
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.errors import ConfigError, DynamicTableError
 from dynamic_tables.names import fold
 from dynamic_tables.server import handshake, messages
-from dynamic_tables.server.activity import Activity, Counters, SessionActivity, redacted
+from dynamic_tables.server.activity import Counters, redacted
 from dynamic_tables.server.errors import Disconnected, Fatal, translate
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Login, Logins
 from dynamic_tables.server.protocol import Protocol
 from dynamic_tables.server.session import Session
-from dynamic_tables.server.supervisor import ACTIVE, Supervisor, shutting_down
+from dynamic_tables.server.supervisor import Supervisor, shutting_down
 from dynamic_tables.server.tls import is_loopback
 from dynamic_tables.server.wire import Wire
 

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from dynamic_tables.client_activity import ACTIVE, IDLE
 from dynamic_tables.server.activity import Counters
 from dynamic_tables.server.errors import Fatal, SqlError
 from dynamic_tables.server.limits import Limits
 
 T = TypeVar("T")
-ACTIVE, IDLE, IN_TRANSACTION, ABORTED = "active", "idle", "idle in transaction", "idle in transaction (aborted)"
 
 
 def shutting_down() -> Fatal:

@@ -5,20 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 
+from dynamic_tables.client_activity import STATES, Activity, HasClients
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
-from dynamic_tables.server.activity import Activity
-from dynamic_tables.server.server import Server
-from dynamic_tables.server.supervisor import ABORTED, ACTIVE, IDLE, IN_TRANSACTION
 
-STATES = (ACTIVE, IDLE, IN_TRANSACTION, ABORTED)
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[Mapping[str, str], float | None]
 Families = dict[tuple[str, str], Iterable[Sample]]
 """By name and meaning."""
 
 
-def metrics(publisher: StatusPublisher, timelines: Timelines, server: Server | None) -> str:
+def metrics(publisher: StatusPublisher, timelines: Timelines, server: HasClients | None) -> str:
     runner = publisher.status
     tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in runner.tables]
     statuses = [(labels, table.status) for labels, table in tables]

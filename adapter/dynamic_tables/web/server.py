@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from dynamic_tables.address import Address
+from dynamic_tables.client_activity import HasClients
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
-from dynamic_tables.server.server import Server
 from dynamic_tables.web import metrics, views
 
 _log = logging.getLogger("dynamic_tables")
@@ -38,7 +38,7 @@ class Site(NamedTuple):
 
     publisher: StatusPublisher
     timelines: Timelines
-    server: Server | None = None
+    server: HasClients | None = None
 
 
 @contextmanager

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from typing import Any
 
+from dynamic_tables.client_activity import HasClients
 from dynamic_tables.names import TableName
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
-from dynamic_tables.server.server import Server
 
 
-def overview(publisher: StatusPublisher, server: Server | None) -> dict[str, Any]:
+def overview(publisher: StatusPublisher, server: HasClients | None) -> dict[str, Any]:
     runner = publisher.status
     layers: dict[TableName, int] = {}
     tables = []
@@ -40,7 +40,7 @@ def overview(publisher: StatusPublisher, server: Server | None) -> dict[str, Any
     }
 
 
-def _clients(server: Server) -> dict[str, Any]:
+def _clients(server: HasClients) -> dict[str, Any]:
     activity, now = server.activity(), time.time()
     return {
         "address": str(server.address),

@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
+from dynamic_tables.catalog.codec import BINLOG
 from dynamic_tables.catalog.tracking import BinlogMemo, Tracking
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.tables.triggers import Triggers
@@ -26,7 +27,6 @@ from dynamic_tables.names import quote
 from dynamic_tables.rules.changes import SIGN, SourceDelta
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import listed
-from dynamic_tables.catalog.codec import BINLOG
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
