@@ -5,7 +5,7 @@ import random
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from integration_tests.tpch.live import COMMITS_SHOWN, LiveServer, OrderSystem, 
 
 READERS, READ_EVERY_SECONDS = 8, 0.2
 COMMIT_EVERY_SECONDS, ORDERS_EACH = 0.25, 8
-_WARM_UP_SECONDS, _MEMORY_SAMPLES = 15, 6
+_WARM_UP_SECONDS, _PARTS = 15, 6
 _DASHBOARD = (
     "select region, sum(revenue) from ads_region_revenue group by 1",
     "select * from ads_brand_returns where order_year = 1995",
@@ -73,7 +73,7 @@ def run(database: Path, capture: str, seconds: float) -> float:
         try:
             time.sleep(min(_WARM_UP_SECONDS, seconds))
             start, cpu = time.time(), cpu_seconds(server.pid)
-            memory, largest_wal = _watch(server, database, seconds)
+            peaks = _watch(server, database, seconds)
             end, cpu = time.time(), cpu_seconds(server.pid) - cpu
             time.sleep(min(_WARM_UP_SECONDS, seconds))
         finally:
@@ -86,20 +86,27 @@ def run(database: Path, capture: str, seconds: float) -> float:
     )
     print(f"  from a commit to a reader seeing it: {spread(lags)}")
     print(f"  a transaction: {spread(clients.commit_seconds)}; a read: {spread(clients.read_seconds)}")
-    print(
-        f"  peak MB in each sixth: {', '.join(f'{each / 1e6:,.0f}' for each in memory)}; WAL to {largest_wal / 1e6:.0f}"
-    )
+    for what, sizes in peaks.items():
+        print(f"  {what}, the most MB in each of {_PARTS} parts: {', '.join(f'{size / 1e6:,.0f}' for size in sizes)}")
     return _check(database, start, end)
 
 
-def _watch(server: LiveServer, database: Path, seconds: float) -> tuple[list[int], int]:
-    start, memory, largest_wal = time.time(), [0] * _MEMORY_SAMPLES, 0
-    while (share := (time.time() - start) / seconds) < 1:
-        place = int(share * _MEMORY_SAMPLES)
-        memory[place] = max(memory[place], resident_bytes(server.pid))
-        largest_wal = max(largest_wal, sum(_size(file) for file in database.parent.glob("*.wal*")))
-        time.sleep(0.2)
-    return memory, largest_wal
+def _watch(server: LiveServer, database: Path, seconds: float) -> dict[str, list[int]]:
+    """The peak of each size, in each part of the time."""
+    start, peaks = time.time(), defaultdict[str, list[int]](lambda: [0] * _PARTS)
+    with server.connect() as connection:
+        while (share := (time.time() - start) / seconds) < 1:
+            ((held,),) = connection.execute("select sum(memory_usage_bytes)::bigint from duckdb_memory()").fetchall()
+            sizes = {
+                "memory": resident_bytes(server.pid),
+                "of that, DuckDB's cache and buffers": held,
+                "the WAL": sum(_size(file) for file in database.parent.glob("*.wal*")),
+                "the file": _size(database),
+            }
+            for what, size in sizes.items():
+                peaks[what][int(share * _PARTS)] = max(peaks[what][int(share * _PARTS)], size)
+            time.sleep(0.5)
+    return peaks
 
 
 def _size(file: Path) -> int:

@@ -3,12 +3,14 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import psycopg
 
 from benchmarks.process import cpu_seconds, resident_bytes
+from dynamic_tables.server.logins import Logins
 from integration_tests.tpch.live import serving
 
 _POINT, _POINTS = "select * from raw.orders where o_orderkey = {}", 3000
@@ -38,8 +40,13 @@ def measure(database: Path) -> None:
         def cpu() -> float:
             return cpu_seconds(server.pid)
 
-        served = _least(cpu, lambda: points(client))
-        print(f"A point query: {served / _POINTS * 1000:.2f} ms of CPU, {served / point:.2f} times that in process")
+        Logins.beside(database).add("reader", server.password, read_only=True)
+        for user in ("admin", "reader"):
+            with server.connect(user) as connection:
+                served = _least(cpu, partial(points, connection))
+            print(
+                f"{user}, a point query: {served / _POINTS * 1000:.2f} ms of CPU, {served / point:.2f} times in process"
+            )
         served = _least(cpu, lambda: client.execute(_MILLION))
         print(
             f"A million rows: {served:.2f} s of CPU; in process {to_arrow:.3f} s to Arrow, {to_python:.2f} s to tuples"

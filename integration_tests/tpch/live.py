@@ -44,8 +44,8 @@ class LiveServer:
     password: str
     dashboard: str
 
-    def connect(self) -> psycopg.Connection:
-        login = {"user": "admin", "password": self.password, "dbname": self.name}
+    def connect(self, user: str = "admin") -> psycopg.Connection:
+        login = {"user": user, "password": self.password, "dbname": self.name}
         return psycopg.connect(host="127.0.0.1", port=self.port, autocommit=True, **login)
 
 
