@@ -29,7 +29,8 @@ FAST := $(addprefix adapter/tests/, \
 	cli core/test_codec.py core/test_condition.py core/test_config.py core/test_decide.py core/test_definitions.py \
 	released/test_released_database.py::test_every_table_is_found_as_the_release_left_it \
 	released/test_released_database.py::test_unread_changes_are_merged_and_so_are_later_ones \
-	runner/test_schedule.py speed/test_cost.py web/test_server.py \
+	runner/test_schedule.py served/test_logged_writes.py::test_a_write_is_merged_without_a_scan \
+	speed/test_cost.py web/test_server.py \
 	$(foreach kind,Table Binlog AppendOnly Files Delta,sources/test_every_source.py::test_changes[$(kind)]) \
 	sql/test_analyze.py sql/test_clock.py sql/test_explain.py sql/test_plans.py sql/test_random.py::test_random_queries[1] \
 	storage/test_frozen.py storage/test_state_ttl.py \

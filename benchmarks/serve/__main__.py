@@ -14,7 +14,7 @@ PARTS = ["lag", "protocol", "memory"]
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure")
 parser.add_argument("--scale", type=float, default=10, help="TPC-H scale factor")
-parser.add_argument("--seconds", type=float, default=120, help="of load, for each capture mode")
+parser.add_argument("--seconds", type=float, default=60, help="of load, for each capture mode")
 parser.add_argument("--memory-seconds", type=float, default=1800, help="of load, while memory is watched")
 parser.add_argument("--directory", type=Path, default=CACHE, help="where the built examples are kept")
 options = parser.parse_args()

@@ -152,6 +152,16 @@ def test_two_transactions_that_change_one_row(served, second_write):
     assert_equals_query(served.db, "copy", "from t")
 
 
+def test_a_transaction_that_changes_a_row_beside_a_write_that_was_not_logged(served):
+    late = served.client()
+    late("begin; update t set s = 'b' where k = 1")
+    served.run("update t set v = -1")
+    served.refresh()
+    late("commit")
+    assert served.refresh() == (MERGED, {"t"})
+    assert_equals_query(served.db, "copy", "from t")
+
+
 def test_binlog_is_checked_after_one_transaction_updates_a_row_that_another_deletes(served):
     total = "select sum(v) as v from other"
     served.tables.create("total", total, base_table_cdc_format="binlog")

@@ -41,11 +41,17 @@ class Writes:
     changed_row_ids: dict[TableName, frozenset[int] | None] = field(default_factory=dict)
     """None where there are too many to list."""
 
-    def overlaps(self, other: Writes) -> set[Target]:
+    def meet(self, other: Writes) -> None:
         """DuckDB lets two transactions change one row, if in different columns. Each then logs half of the truth."""
-        shared = self.changed_row_ids.keys() & other.changed_row_ids.keys()
-        pairs = ((table, self.changed_row_ids[table], other.changed_row_ids[table]) for table in shared)
-        return {table for table, mine, theirs in pairs if mine is None or theirs is None or mine & theirs}
+        if not (self.altered and other.altered):
+            return
+        is_unknown = EVERY_TABLE in self.altered | other.altered
+        self.contested |= {EVERY_TABLE} if is_unknown else self.altered & other.altered
+        for table, mine in self.changed_row_ids.items():
+            theirs = other.changed_row_ids.get(table, frozenset())
+            is_shared = table in other.changed_row_ids and (mine is None or theirs is None or mine & theirs)
+            if is_shared or other.unlogged.intersection(targets_of(table)):
+                self.unlogged.add(table)
 
 
 class Commits:
@@ -81,9 +87,10 @@ class Commits:
         with self._changed:
             beside = [each for each in self._recent if (each.ended_at or 0) > writes.began_at]
             for other in [*beside, *self._committing]:
-                writes.unlogged |= writes.overlaps(other)
-                is_unknown = writes.altered and other.altered and EVERY_TABLE in writes.altered | other.altered
-                writes.contested |= {EVERY_TABLE} if is_unknown else writes.altered & other.altered
+                writes.meet(other)
+            # Either of two that commit at once may be the later.
+            for other in self._committing:
+                other.meet(writes)
             if len(beside) >= _MOST_NAMES:
                 writes.unlogged |= writes.written
                 writes.contested |= writes.altered
