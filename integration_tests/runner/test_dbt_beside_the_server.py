@@ -96,3 +96,27 @@ def test_errors_and_warnings_reach_dbt_and_it_goes_on_without_the_server(shop, s
     shop.sql("delete from raw.orders where id = 4")
     assert shop.dbt("run", "--select", "orders").actions == {"orders": "incremental"}
     assert shop.rows("orders") == [(1, 10, None), (2, 20, "east"), (3, 5, "west")]
+
+
+SESSION = """
+def model(dbt, session):
+    session.execute("create table notes (temp int, word text collate nocase); insert into notes values (1, 'A')")
+    session.execute("begin")
+    session.execute("delete from notes")
+    session.rollback()
+    session.execute("set variable word = 'a'")
+    session.execute("insert into notes values ($n, getvariable('word'))", {"n": 2})
+    session.append("notes", session.sql("select 3, 'b'").df())
+    session.execute("update notes set temp = temp * 10")
+    session.commit()
+    return session.table("notes").filter("word = 'a' or temp > 20")
+"""
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_python_model_does_the_same_with_its_session(shop, site, is_served):
+    shop.write("models/noted.py", SESSION)
+    server = site.serve() if is_served else None
+    shop.dbt("run")
+    assert not server or server.stop() == 0
+    assert shop.rows("noted") == [(10, "A"), (20, "a"), (30, "b")]

@@ -8,6 +8,7 @@ import shlex
 import signal
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 
 from dynamic_tables.api import DynamicTables
@@ -55,15 +56,14 @@ def run(context: Context) -> int:
             asked_to_stop = True
             service.ask_to_stop()
 
-    def take_signals() -> None:
+    def take_signals(handler: Callable[..., object]) -> None:
         for number in _STOP_SIGNALS:
-            signal.signal(number, on_signal)
+            signal.signal(number, handler)
 
-    # A server may first wait long for the file, and must be stoppable meanwhile.
-    if not serve:
-        take_signals()
+    # A server may first wait long for the file. Until it has started, there is nothing to let finish.
+    take_signals((lambda *_: sys.exit(OK)) if serve else on_signal)
     with service:
-        take_signals()
+        take_signals(on_signal)
         _announce_server(service, options.json)
         dashboard = f" The dashboard is at {service.url}" if service.url else ""
         _log.info(f"Keeping the dynamic tables of {context.database.label} fresh.{dashboard}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing import AuthenticationError
@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import duckdb
 
+from dynamic_tables.engines.duckdb.served.candidates import Parameters
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName
 from dynamic_tables.remote.messages import Call, Cancel, Endpoint, Frame, Logged, Raised, Returned, Rows
@@ -92,8 +93,8 @@ class RemoteCursor:
         self.interrupt, self.close = server.cancel, server.close
         self._result = Rows(None, [], -1)
 
-    def execute(self, sql: str, parameters: Sequence[Any] | None = None) -> Self:
-        self._result = self._call("execute", sql, list(parameters or ()))
+    def execute(self, sql: str, parameters: Parameters | None = None) -> Self:
+        self._result = self._call("execute", sql, parameters or ())
         return self
 
     @property
@@ -114,10 +115,11 @@ class RemoteCursor:
     def fetchone(self) -> tuple[Any, ...] | None:
         return next(iter(self.fetchmany()), None)
 
+    def commit(self) -> None:
+        self._end_any_transaction("COMMIT")
+
     def rollback(self) -> None:
-        # DuckDB's own method does nothing outside a transaction.
-        with suppress(duckdb.TransactionException):
-            self.execute("ROLLBACK")
+        self._end_any_transaction("ROLLBACK")
 
     def frame(self, query: str) -> Frame:
         return self._call("frame", query)
@@ -131,6 +133,13 @@ class RemoteCursor:
 
     def unregister(self, name: str) -> None:
         self._call("unregister", name)
+
+    def _end_any_transaction(self, statement: str) -> None:
+        try:
+            self.execute(statement)
+        except duckdb.TransactionException as error:
+            if "no transaction is active" not in str(error):
+                raise
 
     def _call(self, method: str, *arguments: Any) -> Any:
         return self.server.call(Call("cursor", method, arguments))

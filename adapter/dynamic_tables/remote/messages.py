@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import asdict, dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,22 +80,30 @@ class Rows:
 
 @dataclass(frozen=True)
 class Frame:
-    """Rows in Arrow, with the DuckDB types that Arrow does not keep."""
+    """Rows in Arrow, with the types and collations that Arrow does not keep."""
 
     table: pyarrow.Table
     columns: list[tuple[str, str]]
+    collations: list[str | None]
 
     @classmethod
     def of(cls, cursor: duckdb.DuckDBPyConnection, query: str) -> Frame:
         columns = [(name, type_) for name, type_, *_ in cursor.execute(f"DESCRIBE {query}").fetchall()]
+        ((plan,),) = cursor.execute("SELECT json_serialize_plan(?)", [f"FROM ({query})"]).fetchall()
+        # A plan that scans a data frame cannot be serialized, and has no collation.
+        outputs = [each for root in json.loads(plan).get("plans", ()) for each in root["expressions"]]
+        collations = [(each["return_type"]["type_info"] or {}).get("collation") for each in outputs]
         items = (f"CAST({quote(name)} AS {_carrier(type_)}) AS {quote(name)}" for name, type_ in columns)
-        return cls(cursor.sql(f"SELECT {listed(items)} FROM ({query})").to_arrow_table(), columns)
+        return cls(cursor.sql(f"SELECT {listed(items)} FROM ({query})").to_arrow_table(), columns, collations)
 
     def register(self, cursor: duckdb.DuckDBPyConnection, name: str) -> str:
         """Returns the query that reads it."""
         cursor.register(name, self.table)
-        items = (f"CAST({quote(column)} AS {type_}) AS {quote(column)}" for column, type_ in self.columns)
-        return f"SELECT {listed(items)} FROM temp.{quote(name)}"
+        items = (
+            f"CAST({quote(column)} AS {type_}){f' COLLATE {collation}' * bool(collation)} AS {quote(column)}"
+            for (column, type_), collation in zip_longest(self.columns, self.collations)
+        )
+        return f"SELECT {listed(items)} FROM temp.main.{quote(name)}"
 
 
 def _carrier(type_: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
+from dynamic_tables.engines.duckdb.served.candidates import Parameters
 from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError
@@ -21,11 +22,13 @@ from dynamic_tables.remote.messages import Call, Cancel, Frame, Logged, Raised, 
 
 _log = logging.getLogger("dynamic_tables")
 _POLL_SECONDS = 0.1
+_STOPPED = "The server stopped, and what had not been committed was rolled back. Run this again."
 
 
 class OwnerSession:
     def __init__(self, connection: Connection, database: ServedDatabase, tables_of: Callable[[Engine], Any]) -> None:
         self._connection, self._database = connection, database
+        self._is_ending = False
         self._client = database.client(is_owner=True)
         self._engine = database.engine.on(self._client.raw)
         self._receivers = {"cursor": _Cursor(self._client), "tables": tables_of(self._engine)}
@@ -43,6 +46,7 @@ class OwnerSession:
                     else:
                         running = worker.submit(self._answer, message)
             finally:
+                self._is_ending = True
                 self._cancel(running)
                 worker.submit(self._client.close)
 
@@ -62,7 +66,7 @@ class OwnerSession:
         try:
             self._send(Returned(getattr(self._receivers[call.receiver], call.method)(*call.arguments, **keywords)))
         except (DynamicTableError, duckdb.Error) as error:
-            self._send(Raised(error))
+            self._send(Raised(DynamicTableError(_STOPPED) if self._is_ending else error))
         except Exception as error:
             _log.debug("A call failed.", exc_info=True)
             self._send(Raised(DynamicTableError(f"The server failed: {type(error).__name__}: {error}")))
@@ -80,8 +84,8 @@ class _Cursor:
     def __init__(self, client: ClientCursor) -> None:
         self._client = client
 
-    def execute(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        return self._client.run(sql, parameters, _rows_of)
+    def execute(self, sql: str, parameters: Parameters) -> Rows:
+        return self._client.run_script(sql, parameters, _rows_of)
 
     def frame(self, query: str) -> Frame:
         return Frame.of(self._client.raw, query)
@@ -91,7 +95,7 @@ class _Cursor:
         self._client.raw.execute(f"CREATE OR REPLACE TEMP VIEW {quote(name)} AS {query}")
 
     def unregister(self, name: str) -> None:
-        self._client.raw.execute(f"DROP VIEW IF EXISTS temp.{quote(name)}").unregister(f"{name} rows")
+        self._client.raw.execute(f"DROP VIEW IF EXISTS temp.main.{quote(name)}").unregister(f"{name} rows")
 
 
 def _rows_of(result: duckdb.DuckDBPyConnection | None) -> Rows:

@@ -37,8 +37,15 @@ FUNCTIONS = frozenset(
 )
 """Besides those built in that DuckDB calls consistent, which means that only their arguments decide their result."""
 
-REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "getenv", "get_block_size"})
+REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "getenv", "get_block_size", "cast_to_type"})
 """They pass for consistent, and reach further."""
+
+REFUSED_TYPES = frozenset({"variant"})
+"""A cast of deeply nested JSON to it overflows DuckDB's stack."""
+
+NAMES_A_FUNCTION = frozenset({"aggregate", "array_aggr", "array_aggregate", "list_aggr", "list_aggregate"})
+NAMES_TYPES = frozenset({"from_json", "from_json_strict", "json_transform", "json_transform_strict"})
+"""In their second argument. DuckDB would download the extension that has such a name."""
 
 LISTINGS = frozenset({'"tables"', '"databases"', '"schemas"', "__show_tables_expanded"})
 """What may follow SHOW, as the parse tree spells it."""

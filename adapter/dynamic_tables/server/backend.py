@@ -13,11 +13,12 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
+from dynamic_tables.names import quoted_list
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.logins import Login
 from dynamic_tables.server.postgres import catalog
 from dynamic_tables.server.read_only import Guard
-from dynamic_tables.server.rows import Result, Rows, done
+from dynamic_tables.server.rows import Result, Rows, done, joined
 from dynamic_tables.server.spool import Quota
 from dynamic_tables.server.statement import Statement
 from dynamic_tables.server.supervisor import Supervisor
@@ -25,7 +26,7 @@ from dynamic_tables.server.values.columns import Batch, Column, column
 from dynamic_tables.server.values.encoder import Inexact
 
 T = TypeVar("T")
-_FEW, _BATCH_ROWS, _MOST_REMEMBERED = 64, 32_768, 512
+_FEW, _READ_ROWS, _MOST_REMEMBERED = 64, 2048, 512
 _SETUP = """
     SET SESSION arrow_lossless_conversion = true;
     SET SESSION arrow_large_buffer_size = true;
@@ -91,6 +92,19 @@ class Backend:
             self._admit(sql)
         return json.loads(self._use(lambda: self.ask("SELECT json_serialize_plan($1::VARCHAR)", [sql]))[0][0])
 
+    def insertable_columns(self, table: str, listed: str) -> list[tuple[str, DuckDBPyType]]:
+        """Those that are listed, or else all that are not generated."""
+
+        def is_any_generated(*names: str) -> bool:
+            values = ", ".join(["NULL"] * len(names))
+            plan = self.plan(f"INSERT INTO {table} ({quoted_list(names)}) VALUES ({values})", is_own=True)
+            return "generated column" in plan.get("error_message", "")
+
+        columns = self.describe(f"SELECT {listed or '*'} FROM {table}")
+        if listed or not is_any_generated(*(name for name, _ in columns)):
+            return columns
+        return [(name, kind) for name, kind in columns if not is_any_generated(name)]
+
     def column(self, name: str, duckdb_type: DuckDBPyType) -> Column:
         key = (name, str(duckdb_type), self.zone)
         # A type of the user's own can be made again, under the same name.
@@ -133,15 +147,15 @@ class Backend:
     def _read(self, statement: Statement, sql: str, values: Sequence[Any]) -> Rows:
         """Arrow costs as much again as a point query. So one like those that gave few rows tries without it."""
         shape = statement.shape
-        if self._is_small.get(shape):
+        if self._is_small.get(shape) and "nextval" not in statement.masked:
             if rows := self._cursor.run(sql, values, self._few_rows):
                 return rows
-            # It writes nothing and has sent nothing, so it can start again.
+            # It has sent nothing, so it can start again.
             self._is_small[shape] = False
         # Only a relation streams: a cursor gathers all its rows before it gives any to Arrow.
         relation = self._cursor.raw.sql(sql, params=values or None)
-        columns, reader = self._columns_of(relation.description), relation.to_arrow_reader(_BATCH_ROWS)
-        self._streaming = Rows(columns, self._stream(reader, shape), reader.close)
+        columns, reader = self._columns_of(relation.description), relation.to_arrow_reader(_READ_ROWS)
+        self._streaming = Rows(columns, joined(self._stream(reader, shape)), reader.close)
         return self._streaming
 
     def _few_rows(self, cursor: duckdb.DuckDBPyConnection) -> Rows | None:
@@ -152,7 +166,7 @@ class Backend:
         cursor.abort()
         return None
 
-    def _stream(self, reader: pa.RecordBatchReader, shape: int) -> Iterator[Batch]:
+    def _stream(self, reader: pa.RecordBatchReader, shape: int) -> Iterator[pa.RecordBatch]:
         count, interrupt = 0, self._cursor.raw.interrupt
         while (batch := self._supervisor.interruptible(lambda: next(reader, None), interrupt)) is not None:
             count += len(batch)
@@ -168,7 +182,7 @@ class Backend:
             counts = cursor.fetchall()
             return done(statement.tag(counts[0][0] if counts and names == ["Count"] else None))
         columns = self._columns_of(cursor.description)
-        rows = Rows(columns, cursor.to_arrow_reader(_BATCH_ROWS) or [])
+        rows = Rows(columns, joined(cursor.to_arrow_reader(_READ_ROWS) or []))
         rows.detach(self._quota)
         return Result(statement.tag, rows)
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from dynamic_tables.engines.duckdb.served.tokens import UNICODE_SPACES
 from dynamic_tables.names import fold
 from dynamic_tables.server.errors import SqlError
 
-# DuckDB takes every other character beyond ASCII for a letter.
-_SPACES = re.compile("[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _AT_WORD_START = rf"(?<![{_LETTER}0-9$])"
 _OPAQUE = re.compile(
@@ -30,7 +29,7 @@ def mask(sql: str) -> str:
 
     It has the same length, so what a regular expression finds in it can be cut from the original.
     """
-    pieces, at, sql = [], 0, sql if sql.isascii() else _SPACES.sub(" ", sql)
+    pieces, at, sql = [], 0, sql if sql.isascii() else UNICODE_SPACES.sub(" ", sql)
     while found := _OPAQUE.search(sql, at):
         start, end, first = found.start(), found.end(), found[0][0]
         if first == "/":

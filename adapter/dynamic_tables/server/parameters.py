@@ -13,7 +13,7 @@ from dynamic_tables.server.values.decode import Value
 
 UNKNOWN = 705
 """The OID with which some clients leave a type open, as others do with 0."""
-_DECIMAL = re.compile(r"\s*[-+]?0*([0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]{1,4}))?\s*")
+_DECIMAL = re.compile(r"\s*+[-+]?0*+([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([-+]?[0-9]{1,4}))?\s*+")
 _WIDEST_DECIMAL = 38
 
 

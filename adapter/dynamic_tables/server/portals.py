@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from dynamic_tables.server.errors import SqlError
@@ -12,7 +13,8 @@ from dynamic_tables.server.spool import Quota
 from dynamic_tables.server.statement import Statement
 from dynamic_tables.server.values.columns import Column
 
-T = TypeVar("T")
+T = TypeVar("T", bound="Prepared | Portal")
+_MOST_BYTES = 64 << 20
 
 
 @dataclass
@@ -22,6 +24,10 @@ class Prepared:
     """Of its parameters. Zero stands for a type that is still open."""
     columns: Sequence[Column] | None = None
     """What the client was told that it returns, if it has asked."""
+
+    @property
+    def size(self) -> int:
+        return len(self.statement.text)
 
 
 @dataclass(eq=False)
@@ -40,6 +46,10 @@ class Portal:
     position: int = 0
     """As FETCH counts: on a row from 1, or just outside the rows."""
 
+    @cached_property
+    def size(self) -> int:
+        return len(self.sql) + _size_of(self.values)
+
     @property
     def rows(self) -> Rows | None:
         return self.result.rows if self.result else None
@@ -47,6 +57,12 @@ class Portal:
     def close(self) -> None:
         if self.rows:
             self.rows.close()
+
+
+def _size_of(value: object) -> int:
+    if isinstance(value, list | tuple):
+        return sum(8 + _size_of(item) for item in value)
+    return len(value) if isinstance(value, str | bytes) else 0
 
 
 class Named(Generic[T]):
@@ -67,6 +83,8 @@ class Named(Generic[T]):
         self.close(name)
         if len(self.items) >= self._most:
             raise SqlError("54000", f"a session can have {self._most:,} {self._noun}s. Close some")
+        if name and sum(item.size for item in self.items.values()) > _MOST_BYTES:
+            raise SqlError("54000", f"a session's {self._noun}s can hold {_MOST_BYTES >> 20} MiB. Close some")
 
     def close(self, name: str) -> None:
         self.items.pop(name, None)

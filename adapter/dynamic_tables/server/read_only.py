@@ -141,9 +141,25 @@ def _within(node: Any, ctes: frozenset[str]) -> Iterator[_Use]:
 def _in_expression(node: dict[str, Any]) -> Iterator[_Use]:
     if "function_name" in node and fold(node["function_name"]) not in _built_in().functions:
         yield _Use("function", tuple(map(fold, _path(node))))
+    elif fold(node.get("function_name", "")) in allowed.NAMES_A_FUNCTION | allowed.NAMES_TYPES:
+        _check_names_in_string(node)
+    elif node["class"] == "TYPE" and fold(node["type_name"]) in allowed.REFUSED_TYPES:
+        raise _denied(f"a cast to {node['type_name']}")
     elif node["class"] == "TYPE" and fold(node["type_name"]) not in _built_in().types:
         # DuckDB would download the extension that has it.
         yield _Use("type", (fold(node["type_name"]),))
+
+
+def _check_names_in_string(call: dict[str, Any]) -> None:
+    name, built_in = fold(call["function_name"]), _built_in()
+    second = call["arguments"][1]["expression"] if len(call["arguments"]) > 1 and len(_path(call)) == 1 else {}
+    text = second["literal"].get("text") if second.get("class") == "CONSTANT" else None
+    known = built_in.functions if name in allowed.NAMES_A_FUNCTION else built_in.types - allowed.REFUSED_TYPES
+    # In a structure, a string before a colon is the name of a field.
+    values = re.findall(r'"([^"]*+)"(\s*+:)?', text or "") if name in allowed.NAMES_TYPES else [(text or "", "")]
+    words = {fold(word) for value, colon in values if not colon for word in re.findall(r"[^\W\d]\w*", value)}
+    if not text or "\\" in text or not words <= known:
+        raise _denied(f"{name}, except with a constant of built-in names")
 
 
 def _in_source(node: dict[str, Any], ctes: frozenset[str]) -> Iterator[_Use]:

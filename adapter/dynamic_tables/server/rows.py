@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
 from duckdb.sqltypes import VARCHAR
 
 from dynamic_tables.server.errors import SqlError, translate
 from dynamic_tables.server.spool import Quota, Spool
 from dynamic_tables.server.values.columns import Batch, Column, column
 
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES, _BATCH_ROWS = 4 << 20, 32_768
 
 
 class Rows:
@@ -85,6 +86,24 @@ class Rows:
         if self._source:
             self._source = None
             self._release()
+
+
+def joined(batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+    """Rows are read a few at a time, since they may be wide. Narrow ones are encoded faster in larger batches."""
+    waiting: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        waiting.append(batch)
+        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        if rows >= _BATCH_ROWS or size >= _BATCH_BYTES:
+            yield _as_one(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield _as_one(waiting)
+
+
+def _as_one(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
 class Result(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from dynamic_tables.engines.duckdb.served.tokens import UNICODE_SPACES
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.lexer import PARAMETER, Tokens, mask, split, top_level
 from dynamic_tables.server.postgres.rewrite import rewrite
@@ -133,6 +134,19 @@ def _parse(sql: str) -> tuple[Statement, ...]:
     return tuple(_rewritten(Statement(text, masked)) for text, masked in split(sql))
 
 
+def _with_plain_spaces(statement: Statement) -> Statement:
+    """DuckDB replaces such spaces outside strings, but a quote in a comment, or an escaped one, makes it lose track."""
+
+    def doubled(string: re.Match[str]) -> str:
+        text = statement.text[string.start() : string.end()]
+        return re.sub(r"\\.", lambda each: each[0].replace("\\'", "''"), text) if text[0] in "eE" else text
+
+    pairs = zip(statement.replace(re.compile("'_*'"), doubled), statement.masked, strict=True)
+    return statement_of("".join(" " if hidden == " " else shown for shown, hidden in pairs))
+
+
 def _rewritten(statement: Statement) -> Statement:
+    if not statement.text.isascii() and UNICODE_SPACES.search(statement.text):
+        statement = _with_plain_spaces(statement)
     text = statement.text if statement.verb in _NOT_REWRITTEN else rewrite(statement.text, statement.masked)
     return statement if text == statement.text else statement_of(text)

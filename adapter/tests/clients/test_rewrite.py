@@ -152,3 +152,21 @@ def test_broken_statements_are_left_for_duckdb_to_refuse():
         except SqlError as error:
             assert error.sqlstate in ("42601", "22P02")
     assert changed > 500
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        r"values (1, '\x4142', '\x4344', '{}')",
+        r"(values (1, $$\x4142$$, '\x4344', '{}'))",
+        r"select abs(-1), '\x4142', '\x4344', '{}'",
+        r"(a, c, d, e) values (1, bytea '\x4142', '\x4344', '{}')",
+        r"values (1, '\x41 42'::bytea, '\x4344', '{}')",
+        r"""values (1, ('{"\\x4142"}'::bytea[])[1], '\x4344', '{}')""",
+    ],
+)
+def test_bytes_and_arrays_among_inserted_values(own_shop, rows):
+    pg = own_shop.connect()
+    pg.execute("create table g (a int, b int as (a + 1), c blob, d text, e text[])")
+    pg.execute(f"insert into g {rows}")
+    assert pg.execute("from g").fetchall() == [(1, 2, b"AB", r"\x4344", [])]

@@ -61,7 +61,9 @@ def test_kill_9_beside_writers_and_readers(site):
     models = MODELS | {"sold": "select sum(amount) as n from orders", "counted": "select sum(n) as n from counter"}
     with site.tables() as tables:
         for name, sql in models.items():
-            tables.create(name, sql, target_lag="1 second", refresh_mode="incremental")
+            tables.create(name, sql, refresh_mode="incremental")
+        # The only table with a lag reads all others, so that each round holds them all.
+        tables.create("last", f"{ONE_ROUND}, (from counted)", target_lag="1 second", refresh_mode="incremental")
     started, acknowledged = time.time(), Counter()
     for kill in range(KILLS + 1):
         server = site.serve()

@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from runner.harness import eventually, fetch
+from runner.harness import COMMAND, RunnerProcess, eventually, fetch
 
 TOTAL = "select sum(amount) as total from orders"
 
@@ -121,3 +121,10 @@ def test_an_application_serves_its_own_database_and_may_write_to_it(site):
             shows(client, 6)
         assert json.loads(site.command("verify", "--json").stdout)[0]["ok"]
         assert [each.action for each in tables.history()] == ["incremental", "incremental", "full"]
+
+
+def test_sigterm_while_it_waits_for_the_file(site, tmp_path):
+    with site.connect():
+        server = RunnerProcess([*COMMAND, "run", "--serve", "0", *site.flags], tmp_path / "waiting.log")
+        server.logs("Waiting for it to let go")
+        assert server.stop() == 0

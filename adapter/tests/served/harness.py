@@ -15,7 +15,7 @@ class Client:
         self.cursor = cursor
 
     def __call__(self, sql, *parameters):
-        return self.cursor.run(sql, parameters, lambda result: result.fetchall() if result else None)
+        return self.cursor.run_script(sql, parameters, lambda result: result.fetchall() if result else None)
 
 
 class Served:

@@ -30,6 +30,9 @@ def copy(served):
 LOGGED = [
     "insert into t values (20, 1, 'a;b', null)",
     '/* {"app": "é"} */ INSERT INTO memory.main."T" (k) from range(20, 5000) -- end',
+    "\ufeffbegin; delete\xa0from\u2003t\xa0where s = 's1' or s = '\xa0';\xa0commit",
+    "insert into t (k) values (1) on conflict (k) do\xa0update set v = 55",
+    "create schema temp; insert or replace into t (k, v) values (1, -1)",
     "insert or ignore into t (k) values (1), (20)",
     "delete from t where k < 3 returning *",
     "delete from t as a using other o, picked where a.k = o.k and o.k = picked.k",
@@ -91,6 +94,7 @@ def test_copy_from_a_file(served, tmp_path):
         "create table more as from t",
         "begin; delete from t where k = 1; rollback",
         "explain delete from t",
+        "alter table other add column copy int; create index t on other (k); checkpoint",
         "create macro twice(x) as 2 * x",
     ],
 )
@@ -111,6 +115,10 @@ UNLOGGED = [
     "update t set v = 0",
     "truncate t",
     "with gone as (delete from t where k = 1 returning k) select * from gone",
+    'explain ("analyze") delete from t where k = 1',
+    "from json_execute_serialized_sql(json_serialize_sql('with d as (delete from t where k = 1 returning k) from d'))",
+    "create trigger spread after insert on other for each statement update t set v = v + 1; "
+    "checkpoint; insert into other values (1, 1)",
     "explain analyze delete from t where k = 1",
     "prepare p as delete from t where k = $1; execute p(1)",
     "merge into t using other using (k) when not matched by source then delete",
@@ -125,7 +133,11 @@ UNLOGGED = [
 
 @pytest.mark.parametrize("write", UNLOGGED)
 def test_any_other_write_costs_one_rebuild_and_then_a_comparison(served, write):
-    served.run(write)
+    setup, _, last = write.rpartition("checkpoint;")
+    if setup:
+        served.run(setup)
+        served.refresh()
+    served.run(last)
     assert served.refresh() == ({"copy": "full"}, {"t"})
     assert_equals_query(served.db, "copy", "from t")
     served.run("insert into t (k) values (70), (71)")
@@ -223,7 +235,17 @@ def test_altering_a_source_fails_no_later_write(served, change):
     assert_equals_query(served.db, "copy", "from t")
 
 
-@pytest.mark.parametrize("write", ["delete from copy", "drop table main.copy", "create index i on copy (k)"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "delete from copy",
+        "drop table if exists main.copy",
+        "create index i on copy (k)",
+        "alter table copy alter v type hugeint using 0",
+        "with d as (delete from copy returning k) from d",
+        "explain analyze delete from copy",
+    ],
+)
 def test_only_the_owner_changes_a_dynamic_table(served, write):
     with pytest.raises(DynamicTableError, match="main.copy is a dynamic table. Write to its sources"):
         served.run(write)
@@ -231,6 +253,19 @@ def test_only_the_owner_changes_a_dynamic_table(served, write):
     served.run("create view staging.copy as from main.copy; drop view staging.copy")
     served.client(is_owner=True)(write)
     assert served.refresh()[0] == {"copy": "no_change" if "index" in write else "full"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("drop schema _dynamic_tables_writes cascade", "only refreshes change"),
+        ("create trigger spread after insert on other for each statement delete from copy", "is a dynamic table"),
+        ("begin; delete from t where k = 1; explain analyze commit", "within EXPLAIN"),
+    ],
+)
+def test_refused(served, statement, message):
+    with pytest.raises((DynamicTableError, duckdb.Error), match=message):
+        served.run(statement)
 
 
 def test_a_setting_of_the_whole_database_is_ignored(served, caplog):

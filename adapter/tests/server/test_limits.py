@@ -4,9 +4,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pyarrow as pa
 import pytest
 
+from dynamic_tables.server import portals
 from dynamic_tables.server.activity import redacted
+from dynamic_tables.server.rows import joined
 from server.harness import fails_with, wait_until
 from server.raw import FLUSH, Raw, bind, execute, message, parse, startup
 
@@ -194,3 +197,15 @@ def test_activity(served, background):
 )
 def test_a_statement_is_shown_without_secrets(sql, shown):
     assert redacted(sql) == shown
+
+
+def test_prepared_statements_are_limited_in_bytes(pg, monkeypatch):
+    monkeypatch.setattr(portals, "_MOST_BYTES", 1000)
+    pg.execute(f"prepare first as select '{'x' * 1000}'")
+    with fails_with("54000"):
+        pg.execute("prepare second as select 1")
+
+
+def test_wide_rows_are_read_in_small_batches():
+    wide, narrow = pa.record_batch({"a": ["x" * 3000] * 2048}), pa.record_batch({"a": ["x"] * 2048})
+    assert [len(batch) for batch in joined([wide, wide, *[narrow] * 17])] == [2048, 2048, 32_768, 2048]

@@ -47,8 +47,8 @@ def test_each_statement_of_a_simple_query_has_its_result(pg):
 
 def test_a_write_cannot_ride_along_with_a_query(served, pg):
     assert pg.execute("select\xa0$$;$$").fetchall() == [(";",)]
-    # Here DuckDB takes the no-break space for a letter, and so sees no string.
-    with fails_with("42601", "where the statement ends"):
+    # Here DuckDB would take the no-break space for a letter, and so see no string.
+    with fails_with("42601"):
         pg.execute("select 1 as e$é$$$e\xa0$a$; delete from t")
     assert served.rows("select count(*) from t") == [(2,)]
 
@@ -247,3 +247,15 @@ def test_a_result_streams_before_its_query_ends(served):
         rows = pg.cursor().stream("from range(1000000000000)")
         assert [next(rows) for _ in range(3)] == [(0,), (1,), (2,)]
         rows.close()
+
+
+@pytest.mark.parametrize("before", ["/* Bob's job */", r"E'\'',"])
+def test_a_no_break_space_in_a_string_stays(pg, before):
+    assert pg.execute(f"select {before} 'a\xa0b'").fetchone()[-1] == "a\xa0b"
+
+
+def test_a_query_that_draws_from_a_sequence_runs_once(pg):
+    pg.execute("create sequence drawn")
+    for count in (1, 100):
+        rows = pg.execute(f"select nextval('drawn') from range({count})").fetchall()
+    assert rows[0] == (2,)

@@ -121,6 +121,10 @@ REFUSED = r"""
     select * replace (current_setting('http_proxy_password') as n) from t
     select sum(n) over (order by current_setting('http_proxy_password')) from t
     select getenv('HOME')
+    select '[[1]]'::json::variant
+    select from_json('1', '"variant"')
+    select from_json('"1"', '{"a": "var' || 'iant"}')
+    select list_aggregate([1], 'no_such_function')
     select write_log('x')
     select application_secret()
     show http_proxy_password
@@ -219,3 +223,13 @@ def test_a_writer_reaches_files_but_not_the_servers_variables(served):
     for name in ("values", "self", "sql"):
         with fails_with("42P01"):
             pg.execute(f'from "{name}"')
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u2003", "\ufeff"])
+def test_no_statement_hides_behind_a_unicode_space(pg, space):
+    assert pg.execute(f"select (1) copy, {space}E'\\'' -- ' ; from 'private.csv'\n as x").fetchall() == [(1, "'")]
+
+
+def test_built_in_names_in_strings(pg):
+    sql = """select list_aggregate([1, 2], 'sum'), from_json('{"n": 1}', '{"n": "DECIMAL(4, 1)"}').n"""
+    assert pg.execute(sql).fetchall() == [(3, 1)]

@@ -13,13 +13,14 @@ from typing import Any, Self
 import duckdb
 from dbt.adapters.duckdb.environments import Environment
 
-from dynamic_tables.engines.duckdb.served.effects import Kind, effect_of
-from dynamic_tables.engines.duckdb.served.tokens import statements_of
+from dynamic_tables.engines.duckdb.served.effects import Kind, effect_of, is_temporary
+from dynamic_tables.engines.duckdb.served.tokens import Tokens, statements_of
 from dynamic_tables.names import TableName, fold, quote
 from dynamic_tables.remote.client import RemoteCursor
 from dynamic_tables.remote.messages import Frame
 from dynamic_tables.syntax.statements import dotted_names
 
+_APPENDED = "_dynamic_tables_appended"
 _RELATIONS = "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
 
 
@@ -45,17 +46,31 @@ class ModelSession:
         return self.sql(f"FROM {name}")
 
     def sql(self, query: str, **options: Any) -> Any:
-        if self._is_for_server(query):
-            self._write(query, options.get("params"))
+        if self._run_in_server(query, options.get("params")):
             return None
         return self._read(self._local.sql, query, **options)
 
     query = from_query = sql
 
     def execute(self, query: str, parameters: Any = None) -> Any:
-        if self._is_for_server(query):
-            return self._write(query, parameters)
+        if self._run_in_server(query, parameters):
+            return self._server
         return self._read(self._local.execute, query, parameters)
+
+    def append(self, table: str, frame: Any, by_name: bool = False) -> None:
+        self._local.register(_APPENDED, frame)
+        self.execute(f"INSERT INTO {table} {'BY NAME' * by_name} FROM {_APPENDED}")
+        self._local.unregister(_APPENDED)
+
+    def begin(self) -> None:
+        self.execute("BEGIN")
+
+    def commit(self) -> None:
+        self._server.commit()
+
+    def rollback(self) -> None:
+        self._server.rollback()
+        self._copied.clear()
 
     def executemany(self, query: str, parameters: Any = ()) -> None:
         for each in parameters:
@@ -67,27 +82,30 @@ class ModelSession:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._local, name)
 
-    def _is_for_server(self, sql: str) -> bool:
-        temporary = set(self._temporary())
-        for tokens in statements_of(sql):
-            effect = effect_of(tokens)
-            is_local = {"temp", "temporary"} & set(tokens.words[:4]) or any(
-                tokens.all[target[-1]].name in temporary for target in effect.targets
-            )
-            if effect.kind in (Kind.ROWS, Kind.DEFINITION, Kind.UNKNOWN) and not is_local:
-                return True
+    def _run_in_server(self, sql: str, parameters: Any) -> bool:
+        """False for what must run here: a query, a change to a temporary table, or a setting, which both need."""
+        statements = statements_of(sql)
+        if any(map(self._is_for_server, statements)):
+            self._write(sql, parameters)
+            return True
+        if any(tokens.word(0) in ("set", "reset", "use") for tokens in statements):
+            self._write(sql, parameters)
         return False
 
-    def _write(self, sql: str, parameters: Any) -> RemoteCursor:
+    def _is_for_server(self, tokens: Tokens) -> bool:
+        effect, temporary = effect_of(tokens), self._temporary()
+        is_local = is_temporary(tokens) or any(tokens.all[name[-1]].name in temporary for name in effect.targets)
+        return effect.kind is not Kind.READ and not is_local
+
+    def _write(self, sql: str, parameters: Any) -> None:
         words = {token.name for tokens in statements_of(sql) for token in tokens.all}
         sent = [name for name in self._temporary() if name in words]
         for name in sent:
-            self._server.register(name, Frame.of(self._local, f"FROM temp.{quote(name)}"))
+            self._server.register(name, Frame.of(self._local, f"FROM temp.main.{quote(name)}"))
         self._server.execute(sql, parameters)
         for name in sent:
             self._server.unregister(name)
         self._copied.clear()
-        return self._server
 
     def _read(self, run: Callable[..., Any], sql: str, *arguments: Any, **options: Any) -> Any:
         named = {tuple(map(fold, name.parts)) for name in dotted_names(sql)}

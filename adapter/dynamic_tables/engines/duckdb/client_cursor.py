@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
 
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.served.bound_plans import bind
-from dynamic_tables.engines.duckdb.served.candidates import candidates_of
+from dynamic_tables.engines.duckdb.served.candidates import Parameters, candidates_of
 from dynamic_tables.engines.duckdb.served.commits import EVERY_TABLE, Target, Writes
-from dynamic_tables.engines.duckdb.served.effects import Effect, Kind, effect_of
+from dynamic_tables.engines.duckdb.served.effects import Effect, Kind, effect_of, is_temporary
+from dynamic_tables.engines.duckdb.served.log_tables import LOG_SCHEMA
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
 from dynamic_tables.engines.duckdb.served.tokens import Tokens, statements_of
 from dynamic_tables.engines.duckdb.served.write_logger import WriteLogger
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName
 
+_OWN_SCHEMAS = (INTERNAL_SCHEMA, LOG_SCHEMA)
 T = TypeVar("T")
 Fetch = Callable[[duckdb.DuckDBPyConnection], T]
 
@@ -36,17 +39,23 @@ class ClientCursor:
         self._transaction: tuple[Writes, WriteLogger] | None = None
         self._until_its_end = ExitStack()
 
-    def run(self, sql: str, parameters: Sequence[Any], fetch: Fetch[T]) -> T:
-        """Statements of any kind, BEGIN, COMMIT and ROLLBACK too. It raises DuckDB's own errors.
+    def run(self, sql: str, parameters: Parameters, fetch: Fetch[T]) -> T:
+        """One statement of any kind, BEGIN, COMMIT and ROLLBACK too, exactly as written. It raises DuckDB's errors.
 
         `fetch` may stream the result of a query. That of any other statement it must read to its end.
         """
-        *earlier, last = statements_of(sql) or [Tokens(())]
-        if earlier:
-            self.raw.extract_statements(sql)  # DuckDB runs none of them if one does not parse.
-        for tokens in earlier:
-            self._run(tokens, tokens.text(), (), lambda _: None)
-        return self._run(last, last.text() if earlier else sql, parameters, fetch)
+        tokens, *more = statements_of(sql) or [Tokens(())]
+        if more:
+            raise duckdb.ParserException("Parser Error: cannot tell where the statement ends")
+        return self._run(tokens, sql, parameters, fetch)
+
+    def run_script(self, sql: str, parameters: Parameters, fetch: Fetch[T]) -> T:
+        """As DuckDB's parser splits it. The parameters and the result are those of the last statement."""
+        statements = self.raw.extract_statements(sql) if ";" in sql else []
+        *earlier, last = [each.query for each in statements] or [sql]
+        for statement in earlier:
+            self.run(statement, (), lambda _: None)
+        return self.run(last, parameters, fetch)
 
     def close(self) -> None:
         """Rolls back what is not committed."""
@@ -55,11 +64,13 @@ class ClientCursor:
         finally:
             self._end()
 
-    def _run(self, tokens: Tokens, sql: str, parameters: Sequence[Any], fetch: Fetch[T]) -> T:
+    def _run(self, tokens: Tokens, sql: str, parameters: Parameters, fetch: Fetch[T]) -> T:
         def execute() -> T:
             return fetch(self.raw.execute(sql, parameters or None))
 
         effect = effect_of(tokens) if tokens else Effect(Kind.READ)
+        if tokens.word(0) == "checkpoint" and not self._transaction:
+            return self._between_rounds(execute)
         if effect.kind is Kind.READ:
             return execute()
         if effect.kind in (Kind.BEGIN, Kind.COMMIT, Kind.ROLLBACK):
@@ -74,9 +85,18 @@ class ClientCursor:
         try:
             self._note(tokens, effect, parameters)
             with self._commits.committing(writes):
-                return execute()
+                result = execute()
+                if effect.kind is Kind.UNKNOWN:  # An ATTACH, say, may have brought some.
+                    self._sources.note_triggers(self.raw)
+                return result
         finally:
             self._end()
+
+    def _between_rounds(self, execute: Callable[[], T]) -> T:
+        with ExitStack() as locks:
+            for database in sorted({table.key[0] for table in self._sources.dynamic_tables}):
+                locks.enter_context(database_lock(self.raw, database))
+            return execute()
 
     def _control(self, kind: Kind, execute: Callable[[], T]) -> T:
         if kind is Kind.BEGIN and not self._transaction:
@@ -122,19 +142,21 @@ class ClientCursor:
         self._control(Kind.COMMIT, partial(self.raw.execute, "COMMIT"))
         return result
 
-    def _write(self, tokens: Tokens, effect: Effect, parameters: Sequence[Any], execute: Callable[[], T]) -> T:
+    def _write(self, tokens: Tokens, effect: Effect, parameters: Parameters, execute: Callable[[], T]) -> T:
         self._note(tokens, effect, parameters)
         return execute()
 
-    def _note(self, tokens: Tokens, effect: Effect, parameters: Sequence[Any]) -> None:
+    def _note(self, tokens: Tokens, effect: Effect, parameters: Parameters) -> None:
         assert self._transaction
         (writes, logger), sources, followed = self._transaction, self._sources, self._commits.followed
         names = {tokens.all[target[-1]].name for target in effect.targets}
+        if not self._is_owner and any(tokens.all[at].name in _OWN_SCHEMAS for name in effect.targets for at in name):
+            raise DynamicTableError("That schema holds the state of the dynamic tables, which only refreshes change.")
         tables = self._resolve(tokens, effect) if sources.is_of_interest(names) else set()
         for table in tables & sources.dynamic_tables:
             self._claim(table)
-        if effect.kind is Kind.DEFINITION and "trigger" in tokens.words[:5]:
-            sources.with_triggers |= names
+        if tokens.word(0) == "create" and "trigger" in tokens.words[:5]:
+            sources.with_triggers |= {tokens.all[name[-1]].name for name in effect.targets[:1]}
         targets: set[Target] = {*names}
         if effect.kind is Kind.UNKNOWN or (effect.kind is Kind.ROWS and names & sources.with_triggers):
             targets = {EVERY_TABLE}
@@ -153,7 +175,7 @@ class ClientCursor:
     def _resolve(self, tokens: Tokens, effect: Effect) -> set[TableName]:
         """The tables that the statement's names stand for now."""
         makes_one = tokens.word(0) == "create" and not {"or", "index", "trigger"} & set(tokens.words[:4])
-        if makes_one or {"temp", "temporary"} & set(tokens.words[:4] if effect.kind is Kind.DEFINITION else ()):
+        if (makes_one and effect.kind is Kind.DEFINITION) or is_temporary(tokens):
             return set()
         plans = (bind(self.raw, f"FROM {tokens.text(name.start, name.stop)}") for name in effect.targets)
         return {table for plan in plans if plan and (table := plan.plain_table)}

@@ -64,17 +64,7 @@ def read_request(tokens: Tokens) -> Request | None:
 
 
 def table_columns(backend: Backend, request: Request) -> list[tuple[str, DuckDBPyType]]:
-    """Those that are listed, or else all that are not generated."""
-
-    def is_any_generated(*names: str) -> bool:
-        values = ", ".join(["NULL"] * len(names))
-        plan = backend.plan(f"INSERT INTO {request.table} ({quoted_list(names)}) VALUES ({values})", is_own=True)
-        return "generated column" in plan.get("error_message", "")
-
-    columns = backend.describe(f"SELECT {quoted_list(request.columns) or '*'} FROM {request.table}")
-    if request.columns or not is_any_generated(*(name for name, _ in columns)):
-        return columns
-    return [(name, kind) for name, kind in columns if not is_any_generated(name)]
+    return backend.insertable_columns(request.table, quoted_list(request.columns))
 
 
 def chosen(listed: Sequence[str], names: Sequence[str]) -> list[bool]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from dynamic_tables.server.backend import Backend
 from dynamic_tables.server.lexer import mask
-from dynamic_tables.server.postgres import bytea, catalog
+from dynamic_tables.server.postgres import catalog, literals
 from dynamic_tables.server.postgres.draft import Draft
 from dynamic_tables.server.settings import Settings
 from dynamic_tables.server.statement import Statement
@@ -22,11 +22,14 @@ class Emulation:
         """The text to run, just before it does."""
         if catalog.DATABASE in statement.masked:
             self._publish_parameters()
-        if statement.verb == "insert" and bytea.MAY_HOLD_HEX.search(sql):
+        if statement.verb == "insert" and literals.MAY_NEED_TYPES.search(sql):
             draft = Draft(sql, mask(sql))
-            bytea.inserted_literals(draft, lambda query: [str(kind) for _, kind in self._backend.describe(query)])
+            literals.inserted_literals(draft, self._column_types)
             return draft.render()
         return sql
+
+    def _column_types(self, table: str, listed: str) -> list[str]:
+        return [str(kind) for _, kind in self._backend.insertable_columns(table, listed)]
 
     def _publish_parameters(self) -> None:
         read_only = "on" if self._transaction.is_read_only else "off"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dynamic_tables.server.postgres import bytea, catalog_queries, object_identifiers, references, syntax
+from dynamic_tables.server.postgres import catalog_queries, literals, object_identifiers, references, syntax
 from dynamic_tables.server.postgres.catalog import FUNCTIONS
 from dynamic_tables.server.postgres.date_formats import date_formats
 from dynamic_tables.server.postgres.draft import Draft
@@ -18,7 +18,7 @@ _SPELLINGS = (
     syntax.oid_arrays,
     syntax.time_precisions,
     syntax.array_literals,
-    bytea.cast_literals,
+    literals.cast_literals,
     object_identifiers.sequence_names,
     date_formats,
 )

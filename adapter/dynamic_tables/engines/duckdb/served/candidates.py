@@ -5,13 +5,16 @@ DuckDB returns no old values from an UPDATE or a MERGE, so they are read beforeh
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 from dynamic_tables.engines.duckdb.served.effects import Effect
 from dynamic_tables.engines.duckdb.served.tokens import Token, Tokens
+from dynamic_tables.names import fold
+
+Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -86,21 +89,16 @@ def numbered(tokens: Tokens) -> Tokens:
     return Tokens(pieces)
 
 
-def parameters_in(tokens: Tokens, parameters: Sequence[Any]) -> dict[str, Any]:
-    numbers = (tokens.word(place + 1) for place, word in enumerate(tokens.words) if word == "$")
-    return {number: parameters[int(number) - 1] for number in numbers if 0 < _as_number(number) <= len(parameters)}
+def parameters_in(tokens: Tokens, parameters: Parameters) -> dict[str, Any]:
+    given = parameters if isinstance(parameters, Mapping) else {str(n): each for n, each in enumerate(parameters, 1)}
+    used = {tokens.word(place + 1) for place, word in enumerate(tokens.words) if word == "$"}
+    return {name: value for name, value in given.items() if fold(name) in used}
 
 
 def without_parameters(tokens: Tokens) -> str:
     """It binds as the statement does, though no values are at hand."""
 
     def text(place: int, token: Token) -> str:
-        if token.word == "$" and _as_number(tokens.word(place + 1)):
-            return " NULL "
-        return "" if tokens.word(place - 1) == "$" and _as_number(token.word) else token.text
+        return " NULL " if token.word == "$" else "" if tokens.word(place - 1) == "$" else token.text
 
     return "".join(text(place, token) for place, token in enumerate(tokens.all))
-
-
-def _as_number(word: str) -> int:
-    return int(word) if word.isdecimal() else 0

@@ -11,9 +11,6 @@ from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.served.bound_plans import steady_functions
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import fold
-
-_OWN_TRIGGERS = "SELECT table_name FROM duckdb_triggers() WHERE NOT starts_with(trigger_name, 'dynamic_tables_')"
 
 
 class ServedDatabase(Database):
@@ -34,7 +31,7 @@ class ServedDatabase(Database):
             self.engine = engine.on(write_detector=sources)
             with engine.connection.cursor() as cursor:
                 sources.steady_functions = steady_functions(cursor)
-                sources.with_triggers = {fold(name) for (name,) in cursor.execute(_OWN_TRIGGERS).fetchall()}
+            sources.note_triggers(engine.connection)
             yield
 
     @contextmanager

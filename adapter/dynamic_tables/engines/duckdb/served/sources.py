@@ -14,9 +14,12 @@ from dynamic_tables.errors import StartAgain
 from dynamic_tables.names import TableName, fold
 
 if TYPE_CHECKING:
+    import duckdb
+
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 _PATIENCE_SECONDS = 0.5
+_USERS_TRIGGERS = "SELECT table_name FROM duckdb_triggers() WHERE NOT starts_with(trigger_name, 'dynamic_tables_')"
 
 
 class ServedSources(DuckDBWriteDetector):
@@ -34,6 +37,10 @@ class ServedSources(DuckDBWriteDetector):
 
     def is_of_interest(self, names: set[str]) -> bool:
         return any(table.key[2] in names for table in (*self.commits.followed, *self.dynamic_tables))
+
+    def note_triggers(self, connection: duckdb.DuckDBPyConnection) -> None:
+        with connection.cursor() as cursor:
+            self.with_triggers |= {fold(name) for (name,) in cursor.execute(_USERS_TRIGGERS).fetchall()}
 
     def note_catalog(self, catalog: Catalog) -> None:
         """Once a round has committed it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,8 @@ import duckdb
 
 from dynamic_tables.names import fold
 
+UNICODE_SPACES = re.compile("[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
+"""DuckDB takes every other character beyond ASCII for a letter."""
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -63,13 +66,14 @@ class Tokens:
 
 
 def statements_of(sql: str) -> list[Tokens]:
-    # DuckDB counts bytes.
-    data = sql.encode()
+    # DuckDB's parser takes these for spaces, and its tokenizer does not. Both count bytes.
+    plain = sql if sql.isascii() else UNICODE_SPACES.sub(lambda space: " " * len(space[0].encode()), sql)
+    data, plain_data = sql.encode(), plain.encode()
     statements: list[list[Token]] = [[]]
     depth = 0
-    for (start, kind), (end, _) in pairwise([*duckdb.tokenize(sql), (len(data), None)]):
+    for (start, kind), (end, _) in pairwise([*duckdb.tokenize(plain), (len(data), None)]):
         text, tokens = data[start:end].decode(), statements[-1]
-        word = fold(text.rstrip())
+        word = fold(data[start : start + len(plain_data[start:end].rstrip())].decode())
         if kind == duckdb.token_type.comment:
             tokens[-1:] = [Token(last.word, last.text + text, last.depth) for last in tokens[-1:]]
         elif word == ";" and not depth:

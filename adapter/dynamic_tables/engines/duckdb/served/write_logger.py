@@ -6,8 +6,7 @@ they are by then. So are the new rows, which have row ids of their own until the
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection
 
 import duckdb
 
@@ -17,6 +16,7 @@ from dynamic_tables.engines.duckdb.served.candidates import (
     AnyRow,
     Conflicting,
     Matching,
+    Parameters,
     candidates_of,
     numbered,
     parameters_in,
@@ -32,7 +32,7 @@ from dynamic_tables.syntax.expressions import listed
 
 _FIRST_NEW_ROW_ID = 36_028_797_018_960_000
 _LISTED_ROW_IDS = 20_000
-_INCOMING = "temp._dynamic_tables_incoming"
+_INCOMING = "temp.main._dynamic_tables_incoming"
 
 
 class WriteLogger:
@@ -42,7 +42,7 @@ class WriteLogger:
         self._temporary: list[str] = []
 
     def before_write(
-        self, table: TableName, log: LogTable, tokens: Tokens, effect: Effect, parameters: Sequence[Any]
+        self, table: TableName, log: LogTable, tokens: Tokens, effect: Effect, parameters: Parameters
     ) -> bool:
         """Returns whether the log is sure to hold all that the statement does."""
         if table not in self._writes.logs:
@@ -79,21 +79,21 @@ class WriteLogger:
         for name in self._temporary:
             run(f"DROP TABLE IF EXISTS {name}")
 
-    def _save(self, table: TableName, rows: Matching, parameters: Sequence[Any]) -> bool:
+    def _save(self, table: TableName, rows: Matching, parameters: Parameters) -> bool:
         items = [f"{rows.alias}.rowid AS _row_id", *self._writes.logs[table].items(rows.alias)]
         condition = f"({rows.condition}) AND {rows.alias}.rowid < {_FIRST_NEW_ROW_ID}"
         query = f"{rows.prefix}SELECT DISTINCT {listed(items)} FROM {rows.tables} WHERE {condition}"
         if saved := self._saved.get(table):
             unsaved = f"_row_id NOT IN (SELECT _row_id FROM {saved})"
             return bool(self._run_ahead(query, parameters, f"INSERT INTO {saved} FROM ({query}) WHERE {unsaved}"))
-        saved = f"temp._dynamic_tables_before_{len(self._temporary)}"
+        saved = f"temp.main._dynamic_tables_before_{len(self._temporary)}"
         repeats = self._run_ahead(query, parameters, f"CREATE TEMP TABLE {saved} AS {query}")
         if repeats is not None:
             self._saved[table] = saved
             self._temporary.append(saved)
         return bool(repeats)
 
-    def _save_conflicting(self, table: TableName, rows: Conflicting, parameters: Sequence[Any]) -> bool:
+    def _save_conflicting(self, table: TableName, rows: Conflicting, parameters: Parameters) -> bool:
         """The same INSERT into a table without constraints gives the keys, cast as they will be."""
         run = self._cursor.execute
         if not (key := [quote(name) for name in rows.key or self._only_key(table)]):
@@ -120,7 +120,7 @@ class WriteLogger:
         ).fetchall()
         return keys[0][0] if len(keys) == 1 else []
 
-    def _run_ahead(self, piece: str, parameters: Sequence[Any], statement: str) -> bool | None:
+    def _run_ahead(self, piece: str, parameters: Parameters, statement: str) -> bool | None:
         """Runs a statement that holds a piece of the client's, and tells whether that repeats. None if it cannot."""
         (tokens,) = statements_of(piece)
         plan = bind(self._cursor, without_parameters(tokens))
