@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from dynamic_tables.engines.duckdb.served.effects import RUNS_A_STRING
 from dynamic_tables.engines.duckdb.served.tokens import UNICODE_SPACES
+from dynamic_tables.names import fold
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.lexer import PARAMETER, Tokens, mask, split, top_level
 from dynamic_tables.server.postgres.rewrite import rewrite
@@ -66,7 +68,7 @@ class Statement:
     def may_write(self) -> bool:
         if self.explained:
             return self.explained.may_write
-        return not self.is_query or bool(_NESTED_WRITE.search(self.masked))
+        return not self.is_query or bool(_NESTED_WRITE.search(self.masked)) or RUNS_A_STRING in fold(self.text)
 
     @cached_property
     def has_returning(self) -> bool:

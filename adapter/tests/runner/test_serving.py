@@ -32,13 +32,16 @@ def test_a_reader_sees_a_writers_commits_and_the_metrics_count_both(site):
         shows(writer, 6)
         writer.execute("update orders set amount = 10 where amount = 1")
         shows(writer, 15)
+        hidden = "with d as (delete from orders where amount = 5 returning 1) from d"
+        writer.execute(f"from json_execute_serialized_sql(json_serialize_sql('{hidden}'))")
+        shows(writer, 10)
         assert stuck.execute("from total").fetchall() == [(1,)]
         with pytest.raises(psycopg.errors.WrongObjectType, match="main.total is a dynamic table"):
             writer.execute("delete from total")
         metrics = fetch(server.url + "metrics").read().decode()
     assert 'dynamic_server_sessions{state="idle in transaction"} 1' in metrics
     assert 'dynamic_server_statements_total{outcome="error"} 1' in metrics
-    assert [each["action"] for each in site.json("history")] == ["incremental", "incremental", "full"]
+    assert [each["action"] for each in site.json("history")] == ["incremental"] * 3 + ["full"]
 
 
 def test_the_first_password_is_shown_once(site, monkeypatch):

@@ -31,6 +31,8 @@ class Effect:
     """Its place, after any WITH clause."""
 
 
+RUNS_A_STRING = "json_execute_serialized_sql"
+"""The one function that can run a write."""
 _CONTROL = {"begin": Kind.BEGIN, "start": Kind.BEGIN, "commit": Kind.COMMIT, "end": Kind.COMMIT}
 _CONTROL |= {"rollback": Kind.ROLLBACK, "abort": Kind.ROLLBACK}
 _READS = {
@@ -75,7 +77,7 @@ def is_temporary(tokens: Tokens) -> bool:
 
 def _may_hide_write(tokens: Tokens) -> bool:
     """As in a CTE. A column or a function may have such a name, too."""
-    if any("json_execute_serialized_sql" in word for word in tokens.words):
+    if any(token.name == RUNS_A_STRING for token in tokens.all):
         return True
     return not _WRITES.isdisjoint(tokens.words) and any(
         token.depth
