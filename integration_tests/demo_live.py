@@ -3,6 +3,7 @@
 import argparse
 import math
 import shutil
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -45,6 +46,8 @@ def parse_options() -> argparse.Namespace:
 
 
 if __name__ == "__main__":
+    # Without this, SIGTERM would leave the server behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
             main()

@@ -1,5 +1,4 @@
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,13 +19,14 @@ def test_the_demo_refreshes_every_layer_incrementally_and_checks_it(tmp_path):
 
 
 def test_the_live_demo_shows_the_writers_commits_in_the_last_layer(tmp_path):
-    flags = ["--scale=0.01", "--port=0", "--dashboard-port=0", f"--directory={tmp_path}"]
+    flags = ["--scale=0.01", "--seconds=120", "--port=0", "--dashboard-port=0", f"--directory={tmp_path}"]
     command, output = [sys.executable, "-m", "integration_tests.demo_live", *flags], ""
     with subprocess.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE, text=True) as demo:
         for line in demo.stdout:
             output += line
             if re.search("The last layer shows [1-9]", line):
                 break
-        demo.send_signal(signal.SIGINT)
+        demo.terminate()
         demo.communicate()
+    assert re.search("The last layer shows [1-9]", output)
     assert demo.returncode == 0 and "psql -h 127.0.0.1 -p " in output and "The dashboard is at http" in output
