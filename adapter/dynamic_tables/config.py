@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from dynamic_tables import config_values as read
 from dynamic_tables.config_values import Index, Reader, one_of
-from dynamic_tables.durations import Duration, parse_duration
+from dynamic_tables.durations import IMMEDIATE, Duration, parse_duration
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import fold, quote
 
@@ -74,7 +74,12 @@ class Config(_Keys):
     computing_resource: str = _key(_resource, "local")
     refresh_settings: dict[str, Any] | None = _key(read.settings)
     base_table_cdc_format: str | None = _key(one_of("stream", "binlog"))
+    query_rewrite: bool = _key(one_of(true=True, false=False), False)
     notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def is_immediate(self) -> bool:
+        return self.target_lag == IMMEDIATE
 
     @property
     def freezes_rows(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from dynamic_tables.durations import Duration, parse_duration
+from dynamic_tables.durations import IMMEDIATE, Duration, parse_duration
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import split_name
 
@@ -39,6 +39,8 @@ def one_of(*choices: str, **synonyms: Any) -> Reader:
 def lag(value: Any) -> Duration | str:
     if isinstance(value, str) and value.strip().lower() in ("downstream", "upstream"):
         return value.strip().lower()
+    if isinstance(value, str) and value.strip().lower() == IMMEDIATE.text:
+        return IMMEDIATE
     try:
         return parse_duration(value)
     except ValueError as error:

@@ -34,6 +34,13 @@ class Duration:
         return self.text
 
 
+class _Immediate(Duration):
+    """The lag that the server's readers never see. To everyone else it is one second, though it equals no duration."""
+
+
+IMMEDIATE = _Immediate(1, "immediate")
+
+
 def parse_duration(value: object) -> Duration:
     """Raises ValueError with the words that follow the value in an error message."""
     text = value.strip().lower() if isinstance(value, str) else ""

@@ -21,6 +21,7 @@
     'computing_resource': [],
     'refresh_settings': [],
     'base_table_cdc_format': [],
+    'query_rewrite': [],
   }) }}
 {% endmacro %}
 
@@ -61,7 +62,7 @@
 
   {% set duration = '(\\d+(\\.\\d+)?\\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?|months?|y|years?)\\s*)+' %}
   {% for key, pattern, advice in [
-    ('target_lag', 'downstream|upstream|' ~ duration, "is not a duration. Write it like '5 minutes', or use 'downstream'"),
+    ('target_lag', 'downstream|upstream|immediate|' ~ duration, "is not a duration. Write it like '5 minutes', or use 'downstream'"),
     ('refresh_mode', 'auto|incremental|full', 'is not a mode. Use auto, incremental or full'),
     ('initialize', 'on_create|on_schedule', 'is not a choice. Use on_create or on_schedule'),
   ] if key in values and not modules.re.fullmatch(pattern, values[key] | string | trim | lower) %}
