@@ -25,7 +25,7 @@ from dynamic_tables.runner.rounds import Rounds
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
 from dynamic_tables.scheduler.eligibility import Eligibility
-from dynamic_tables.scheduler.retries import has_failed_too_often
+from dynamic_tables.scheduler.retries import to_suspend
 from dynamic_tables.scheduler.schedule import Agenda, PlannedRound, Schedule
 
 _log = logging.getLogger("dynamic_tables")
@@ -177,7 +177,7 @@ class Runner:
 
     def _after_rounds(self, engine: Engine) -> None:
         records = self._cache.graph.records
-        if hopeless := [name for name, record in records.items() if has_failed_too_often(record.progress)]:
+        if hopeless := to_suspend(self._cache.graph):
             suspend(engine, hopeless)
             for name in hopeless:
                 failures = records[name].progress.failures

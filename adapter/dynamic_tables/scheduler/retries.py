@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dynamic_tables.catalog.graph import Graph, reachable
+from dynamic_tables.names import TableName
 import errno
 import os
 
@@ -20,6 +22,13 @@ def retry_time(progress: Progress, allowed_lag: float | None) -> float:
     doublings = FAILURES_TO_SUSPEND - 1
     first = min(max((allowed_lag or 0) / 2**doublings, FIRST_PAUSE), _LONGEST_FIRST_PAUSE)
     return progress.failed_at + first * 2 ** min(progress.failures - 1, doublings)
+
+
+def to_suspend(graph: Graph) -> list[TableName]:
+    """A suspension would fail the readers of an immediate table even after its data was mended."""
+    immediate = (name for name, record in graph.records.items() if record.definition.config.is_immediate)
+    spared = reachable(immediate, graph.parents)
+    return [name for name, each in graph.records.items() if has_failed_too_often(each.progress) and name not in spared]
 
 
 def has_failed_too_often(progress: Progress) -> bool:

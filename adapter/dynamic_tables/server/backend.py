@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dynamic_tables.engines.duckdb.parse_tree import nodes_of
+from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import duckdb
@@ -50,7 +52,7 @@ class Backend:
     def __init__(self, cursor: ClientCursor, login: Login, supervisor: Supervisor, quota: Quota) -> None:
         self.zone = "UTC"
         self.guard = Guard(self.ask) if login.read_only else None
-        self._cursor, self._supervisor, self._quota = cursor, supervisor, quota
+        self._cursor, self._login, self._supervisor, self._quota = cursor, login, supervisor, quota
         self._streaming: Rows | None = None
         self._columns: dict[tuple[str, str, str], Column] = {}
         self._is_small: dict[int, bool] = {}
@@ -69,6 +71,22 @@ class Backend:
         if statement.is_query and not statement.may_write:
             return Result(statement.tag, self._use(lambda: self._read(statement, sql, values)))
         return self._use(lambda: self._cursor.run(sql, values, lambda cursor: self._outcome(cursor, statement)))
+
+    def run_aside(self, statement: Statement, sql: str, values: Sequence[Any]) -> Result | None:
+        """On a snapshot of its own. None, unless it is a query that needs nothing of the open transaction."""
+        if statement.may_write or (plan := self.plan(sql))["error"]:
+            return None
+        if any(map(self._cursor.has_written, BoundPlan(list(nodes_of(plan))).tables)):
+            return None
+        with closing(self._cursor.sibling()) as cursor:
+            aside = Backend(cursor, self._login, self._supervisor, self._quota)
+            aside.zone = self.zone
+            aside.control("BEGIN READ ONLY")
+            if aside.plan(sql) != plan:
+                return None
+            result = aside.run(statement, sql, values)
+            aside._free_cursor()
+            return result
 
     def control(self, sql: str) -> None:
         """Begins or ends a transaction, which nothing may interrupt."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
+from dynamic_tables.names import quote
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,6 +29,10 @@ class Transaction:
         self.in_block = self.has_failed = False
         self.is_open = False
         """In DuckDB. That is put off until a statement needs it, so that SET TRANSACTION can come first."""
+        self.may_go_on = False
+        """After the current statement."""
+        self.has_snapshot = False
+        """Whether a statement has run in it, so that it cannot move to a later one."""
         self._backend, self._settings, self._portals = backend, settings, portals
         self._is_reader, self._most_savepoints = is_reader, most
         self._read_only: bool | None = None
@@ -59,9 +66,18 @@ class Transaction:
             self._writes += 1
         # A write must not be committed while sending its rows can still fail.
         sends_after_write = statement.may_write and (statement.is_query or statement.has_returning)
-        if not self.is_open and (self.in_block or read_only or sends_after_write or not is_alone):
-            self._backend.control("BEGIN READ ONLY" if read_only else "BEGIN")
-            self.is_open, self._read_only = True, read_only
+        self.may_go_on = self.in_block or not is_alone
+        if not self.is_open and (self.may_go_on or read_only or sends_after_write):
+            self._begin(read_only)
+
+    def take_snapshot(self, databases: Iterable[str]) -> None:
+        """Before its first statement runs. Binding that may have taken one, or DuckDB may put it off."""
+        self.is_open = False
+        self._backend.control("COMMIT")
+        self._begin(self.is_read_only)
+        for database in databases if self.may_go_on else ():
+            with suppress(duckdb.CatalogException):
+                self._backend.ask(f"FROM {quote(database)}.{INTERNAL_SCHEMA}.progress LIMIT 0")
 
     def commit(self) -> None:
         try:
@@ -113,6 +129,10 @@ class Transaction:
         self._settings.restore(savepoint.settings)
         self.has_failed = False
 
+    def _begin(self, read_only: bool) -> None:
+        self._backend.control("BEGIN READ ONLY" if read_only else "BEGIN")
+        self.is_open, self._read_only = True, read_only
+
     def _undo(self) -> None:
         self._portals.before_rollback()
         if self.is_open:
@@ -122,7 +142,7 @@ class Transaction:
                 self._backend.control("ROLLBACK")
 
     def _end(self, is_committed: bool) -> None:
-        self.in_block = self.has_failed = self.is_open = False
+        self.in_block = self.has_failed = self.is_open = self.has_snapshot = False
         self._read_only, self._savepoints = None, []
         self._settings.end_transaction(is_committed)
 

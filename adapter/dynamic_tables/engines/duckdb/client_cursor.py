@@ -12,7 +12,7 @@ import duckdb
 from dynamic_tables.engines.duckdb.locks import database_lock
 from dynamic_tables.engines.duckdb.served.bound_plans import bind
 from dynamic_tables.engines.duckdb.served.candidates import Parameters, candidates_of
-from dynamic_tables.engines.duckdb.served.commits import EVERY_TABLE, Target, Writes
+from dynamic_tables.engines.duckdb.served.commits import EVERY_TABLE, Target, Writes, targets_of
 from dynamic_tables.engines.duckdb.served.effects import Effect, Kind, effect_of, is_temporary
 from dynamic_tables.engines.duckdb.served.log_tables import LOG_SCHEMA
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
@@ -20,9 +20,11 @@ from dynamic_tables.engines.duckdb.served.tokens import Tokens, statements_of
 from dynamic_tables.engines.duckdb.served.write_logger import WriteLogger
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import DynamicTableError
-from dynamic_tables.names import TableName
+from dynamic_tables.names import TableName, quote
 
 _OWN_SCHEMAS = (INTERNAL_SCHEMA, LOG_SCHEMA)
+# `schema` repeats a part of the search path.
+_SETTINGS = "SELECT name, value FROM duckdb_settings() WHERE name <> 'schema'"
 T = TypeVar("T")
 Fetch = Callable[[duckdb.DuckDBPyConnection], T]
 
@@ -56,6 +58,19 @@ class ClientCursor:
         for statement in earlier:
             self.run(statement, (), lambda _: None)
         return self.run(last, parameters, fetch)
+
+    def has_written(self, table: TableName) -> bool:
+        """In the open transaction."""
+        return self._transaction is not None and not self._transaction[0].written.isdisjoint(targets_of(table))
+
+    def sibling(self) -> ClientCursor:
+        """Another cursor with this one's settings, outside its transaction."""
+        other = ClientCursor(self.raw.cursor(), self._sources, self._is_owner)
+        mine, defaults = (dict(each.raw.execute(_SETTINGS).fetchall()) for each in (self, other))
+        for name, value in mine.items():
+            if value != defaults.get(name):
+                other.raw.execute(f"SET SESSION {quote(name)} = ?", [value])
+        return other
 
     def close(self) -> None:
         """Rolls back what is not committed."""
@@ -163,6 +178,7 @@ class ClientCursor:
         elif effect.kind is Kind.ROWS and tables:
             targets = {*tables}  # Loaders stage their rows in a namesake of the table.
         writes.is_empty = False
+        writes.redefines |= effect.kind is not Kind.ROWS and not is_temporary(tokens)
         writes.written |= targets
         if EVERY_TABLE in targets or (effect.kind is Kind.ROWS and candidates_of(tokens, effect)):
             writes.altered |= targets & {EVERY_TABLE} or names

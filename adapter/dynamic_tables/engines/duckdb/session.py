@@ -167,7 +167,8 @@ class DuckDBSession(Session):
         self.execute("BEGIN")
 
     def begin(self) -> float:
-        moment, self.is_writing = time.time(), True
+        moment = self._watch.snapshot_time = time.time()
+        self.is_writing = True
         self._watch.begin(self.path)
         self.begin_reading()
         return moment

@@ -25,6 +25,8 @@ _WAL = 1
 class Watch(ABC):
     """Tells a round which of its database's tables are as the last one saw them."""
 
+    snapshot_time = 0.0
+
     @abstractmethod
     def begin(self, path: str | None) -> None:
         """Before the round takes its snapshot."""

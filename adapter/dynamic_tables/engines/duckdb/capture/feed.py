@@ -146,7 +146,7 @@ class DuckDBFeed:
         for capture in self._captures.values():
             capture.finish()
         if self._session.served:
-            self._session.after_commit.append(partial(self._session.served.sources.note_catalog, self._catalog))
+            self._session.after_commit.append(partial(self._session.served.note_catalog, self._catalog))
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:
         method = self._wanted_method(source, tracking)

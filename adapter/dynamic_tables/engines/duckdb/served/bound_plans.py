@@ -45,7 +45,12 @@ class BoundPlan:
         operators = [node for node in self.nodes if _is_operator(node)]
         if len(operators) != 2 or not _is_scan(scan := operators[-1]) or _called(scan) != "seq_scan":
             return None
-        return TableName(*(scan["function_data"][part] for part in ("catalog", "schema", "table")))
+        return _table_of(scan)
+
+    @property
+    def tables(self) -> set[TableName]:
+        """Those that it scans."""
+        return {_table_of(node) for node in self.nodes if _is_scan(node) and _called(node) == "seq_scan"}
 
     def can_run_twice(self, steady: Collection[str]) -> bool:
         """Whether one more run would use up no sequence value and no stream."""
@@ -82,6 +87,10 @@ def _is_operator(node: Json) -> bool:
 
 def _is_scan(node: Json) -> bool:
     return node.get("type") == "LOGICAL_GET"
+
+
+def _table_of(scan: Json) -> TableName:
+    return TableName(*(scan["function_data"][part] for part in ("catalog", "schema", "table")))
 
 
 def _called(node: Json) -> str:

@@ -7,7 +7,7 @@ not know of. None of this is stored: after a restart, each source is checked onc
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -30,6 +30,8 @@ class Writes:
     ended_at: int | None = None
     is_empty: bool = True
     """Even of DDL that changes no table, which may yet change a query."""
+    redefines: bool = False
+    """Whether it changes more than the rows of tables."""
     written: set[Target] = field(default_factory=set)
     unlogged: set[Target] = field(default_factory=set)
     altered: set[Target] = field(default_factory=set)
@@ -67,6 +69,7 @@ class Commits:
         self._written_at: dict[Target, int] = {}
         self._unlogged_at: dict[Target, int] = {}
         self._contested_at: dict[Target, int] = {}
+        self._redefined_at = 0
         self._room: dict[TableName, int] = {}
 
     def begin(self) -> Writes:
@@ -110,6 +113,17 @@ class Commits:
         with self._changed:
             return not _has(table, since, self._written_at, [each.written for each in self._committing])
 
+    def was_written(self, table: TableName, since: int) -> bool:
+        """By a commit that has ended."""
+        with self._changed:
+            return _has(table, since, self._written_at, [])
+
+    def has_changed(self, tables: Iterable[TableName] | None, since: int) -> bool:
+        """Whether a commit that has ended may have changed a query over them. None stands for any table."""
+        if tables is None:
+            return self.count > since
+        return self._redefined_at > since or any(self.was_written(table, since) for table in tables)
+
     def is_logged(self, table: TableName, since: int) -> bool:
         with self._changed:
             return not _has(table, since, self._unlogged_at, [self._unlogged(each) for each in self._committing])
@@ -140,6 +154,8 @@ class Commits:
 
     def _record(self, writes: Writes) -> None:
         self.count = writes.ended_at = self.count + 1
+        if writes.redefines:
+            self._redefined_at = self.count
         for times, names in (
             (self._written_at, writes.written),
             (self._unlogged_at, self._unlogged(writes)),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.catalog import Catalog
@@ -28,7 +30,13 @@ class ServedSources(DuckDBWriteDetector):
         self.commits = Commits()
         self.seen_at: dict[TableName, int] = {}
         """The count of commits before the last round that captured each table."""
+        self.refreshed_at: dict[TableName, int] = {}
+        """The same for the last round that refreshed each dynamic table. It is replaced, never changed."""
         self.dynamic_tables: set[TableName] = set()
+        self.definitions_version = 0
+        """Moves when a round commits another definition or plan."""
+        self._revisions: dict[str, set[str]] = {}
+        self._noting = threading.Lock()
         self.with_triggers: set[str] = set()
         """The names of the tables whose own triggers may write to others."""
         self.steady_functions: frozenset[str] = frozenset()
@@ -43,13 +51,25 @@ class ServedSources(DuckDBWriteDetector):
             self.with_triggers |= {fold(name) for (name,) in cursor.execute(_USERS_TRIGGERS).fetchall()}
 
     def note_catalog(self, catalog: Catalog) -> None:
-        """Once a round has committed it."""
         database = fold(catalog.database)
+        revisions = {record.entry.revision for record in catalog.tables.values()}
+        with self._noting:
+            self.definitions_version += revisions != self._revisions.get(database)
+            self._revisions[database] = revisions
         self.dynamic_tables = {each for each in self.dynamic_tables if each.key[0] != database} | catalog.tables.keys()
         for table, log in self.commits.followed.items():
             tracking = catalog.sources.get(log.source_id)
             if table.key[0] == database and not (tracking and tracking.method == SERVED):
                 self.commits.unfollow(table)
+
+    def note_refreshed(self, tables: Iterable[TableName], began_at: int) -> None:
+        with self._noting:
+            known = self.refreshed_at
+            self.refreshed_at = known | {table: max(began_at, known.get(table, 0)) for table in tables}
+
+    def note_round(self) -> None:
+        """One that the runner did not start, so it must read the catalog again."""
+        self.outside_writes += 1
 
     def watches(self, database: str) -> bool:
         return True
@@ -68,7 +88,7 @@ class ServedSources(DuckDBWriteDetector):
     def note_write(self, *tables: TableName) -> None:
         """One that no client's cursor made. Without tables, it changed only the catalog."""
         writes = self.commits.begin()
-        writes.written, writes.unlogged = {*tables}, {*tables}
+        writes.written, writes.unlogged, writes.redefines = {*tables}, {*tables}, not tables
         with self.commits.committing(writes):
             self.commits.end(writes)
 
@@ -103,6 +123,12 @@ class ServedWatch(Watch):
     def is_contested(self, table: TableName) -> bool:
         since = self.sources.seen_at.get(table)
         return since is None or self.sources.commits.is_contested(table, since)
+
+    def note_catalog(self, catalog: Catalog) -> None:
+        """Once the round has committed it."""
+        self.sources.note_catalog(catalog)
+        refreshed = (name for name, record in catalog.tables.items() if record.data_time == self.snapshot_time)
+        self.sources.note_refreshed(refreshed, self._began_at)
 
     def committed(self, path: str | None, seen: set[TableName]) -> None:
         if self.sources.sees_every_write:
