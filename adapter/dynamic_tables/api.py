@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dynamic_tables.catalog.catalog import not_dynamic
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.config import Config, parse_config, parse_source_config, refuse_keys
+from dynamic_tables.config import Config, parse_config, parse_source_config
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.embedded import EmbeddedRunner
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.shared_file import FileLocation
 from dynamic_tables.engines.engine import Engine
-from dynamic_tables.errors import ConfigError, naming
+from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.refresh import operations
 from dynamic_tables.refresh.access import read_graph, reading
 from dynamic_tables.refresh.backfill import backfill
 from dynamic_tables.refresh.databases import run_rounds
-from dynamic_tables.refresh.deploy import deploy
+from dynamic_tables.refresh.deploy import define, deploy
 from dynamic_tables.refresh.request import Request
 from dynamic_tables.refresh.round import OnStart
 from dynamic_tables.reports.analyze import explain_analyze
@@ -31,7 +31,6 @@ from dynamic_tables.reports.history import history
 from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.reports.verify import verify
 from dynamic_tables.results import Explanation, Outcome, RefreshResult, Status, Verification
-from dynamic_tables.syntax.statements import single_query
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -70,12 +69,7 @@ class DynamicTables:
     ) -> list[RefreshResult]:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
-        refuse_keys(str(table), config, self.engine.refused_keys)
-        self.engine.check_home(table)
-        sql = single_query(str(table), sql)
-        with naming(table):
-            self.engine.check_query(sql)
-        definition = Definition(sql, config, self.engine.settings(table.database), origin, columns_ddl)
+        definition = define(self.engine, table, sql, config, origin, columns_ddl)
         return deploy(
             self.engine,
             table,

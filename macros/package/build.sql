@@ -64,7 +64,7 @@
 
 
 {% macro commit() %}
-  {% if target.type == 'duckdb' %}
+  {% if target.type != 'trino' %}
     {#- dbt refuses to commit unless a statement has begun a transaction. -#}
     {% call statement('begin') %}select 1{% endcall %}
     {% do adapter.commit() %}
@@ -75,7 +75,7 @@
 {% macro require_engine(name) %}
   {% if target.type not in ('trino', 'duckdb') %}
     {% do exceptions.raise_compiler_error(
-      name ~ ": the dynamic_tables package works on Trino and DuckDB, and this target is " ~ target.type ~ ". Use another materialization."
+      name ~ ": the dynamic_tables package works on Trino, on DuckDB and with `dbt-dynamic run --serve`, and this target is " ~ target.type ~ ". Use another materialization."
     ) %}
   {% endif %}
 {% endmacro %}

@@ -55,17 +55,27 @@
 {% endmacro %}
 
 
-{#- The relations that hold the rows, found by looking through views and ephemeral models. -#}
 {% macro relations_behind(unique_ids) %}
   {% set relations = [] %}
-  {% for unique_id in unique_ids %}
-    {% set node = graph.nodes.get(unique_id) or graph.sources.get(unique_id) %}
-    {% if node and node.config.get('materialized') in ('view', 'ephemeral') %}
-      {% do relations.extend(dynamic_tables.relations_behind(node.depends_on.nodes)) %}
-    {% elif node %}
-      {% set parts = [node.database, node.schema, node.get('identifier') or node.alias] %}
-      {% do relations.append('"' ~ parts | map('replace', '"', '""') | join('"."') ~ '"') %}
-    {% endif %}
+  {% for node in dynamic_tables.nodes_behind(unique_ids) %}
+    {% set parts = [node.database, node.schema, node.get('identifier') or node.alias] %}
+    {% do relations.append('"' ~ parts | map('replace', '"', '""') | join('"."') ~ '"') %}
   {% endfor %}
   {{ return(relations) }}
+{% endmacro %}
+
+
+{#- The nodes that hold the rows, found by looking through views and ephemeral models. -#}
+{% macro nodes_behind(unique_ids, seen=none) %}
+  {% set nodes, seen = [], [] if seen is none else seen %}
+  {% for unique_id in unique_ids if unique_id not in seen %}
+    {% do seen.append(unique_id) %}
+    {% set node = graph.nodes.get(unique_id) or graph.sources.get(unique_id) %}
+    {% if node and node.config.get('materialized') in ('view', 'ephemeral') %}
+      {% do nodes.extend(dynamic_tables.nodes_behind(node.depends_on.nodes, seen)) %}
+    {% elif node %}
+      {% do nodes.append(node) %}
+    {% endif %}
+  {% endfor %}
+  {{ return(nodes) }}
 {% endmacro %}

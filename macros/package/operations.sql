@@ -1,9 +1,15 @@
 {#- dbt run-operation dynamic_tables.status -#}
 {% macro status(database=none) %}
   {% set database = database or target.database %}
-  {% set progress = dynamic_tables.runner_progress(database) %}
   {% set line = '{:<40} {:<12} {:<20} {:>12} {:>10}  {}' %}
   {% do print(line.format('table', 'mode', 'state', 'rows', 'lag', 'last error')) %}
+  {% if dynamic_tables.is_served() %}
+    {% for table, mode, state, rows, lag, error in dynamic_tables.served_status() %}
+      {% do print(line.format(table, mode, state, rows, '' if lag is none else '%.0f s' % lag, error or '')) %}
+    {% endfor %}
+    {{ return('') }}
+  {% endif %}
+  {% set progress = dynamic_tables.runner_progress(database) %}
   {% for schema, table in dynamic_tables.registered_tables(database) %}
     {% set seen = progress.get((schema, table), {}) %}
     {% set state = 'suspended' if seen.get('suspended') else 'failing' if seen.get('failures') else
@@ -16,6 +22,9 @@
 
 {#- dbt run-operation dynamic_tables.full_refresh --args '{model: revenue}' -#}
 {% macro full_refresh(model) %}
+  {% if dynamic_tables.is_served() %}
+    {% do exceptions.raise_compiler_error("With the server, use `dbt run --full-refresh --select " ~ model ~ "`.") %}
+  {% endif %}
   {% set node = graph.nodes.values() | selectattr('resource_type', 'equalto', 'model') | selectattr('name', 'equalto', model) | first | default(none) %}
   {% set relation = node and api.Relation.create(node.database, node.schema, node.alias) %}
   {% set registered = node and dynamic_tables.registered_tables(node.database).get(dynamic_tables.key_of(relation)) %}

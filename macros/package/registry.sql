@@ -62,6 +62,9 @@
   whose models are no longer dynamic, or the runner would go on writing to them.
 -#}
 {% macro prepare_registry() %}
+  {% if execute and dynamic_tables.is_served() %}
+    {% do dynamic_tables.prepare_server() %}
+  {% endif %}
   {% set has_adapter = target.get('lock_wait_seconds') is not none %}
   {% if not execute or has_adapter or target.type not in ('trino', 'duckdb') or flags.WHICH not in ('run', 'build', 'retry') %}
     {{ return('') }}

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.definition import Definition
+from dynamic_tables.config import Config, refuse_keys
+from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.engine import Engine
-from dynamic_tables.errors import DynamicTableError, Interrupted
+from dynamic_tables.errors import DynamicTableError, Interrupted, naming
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
@@ -17,6 +18,19 @@ from dynamic_tables.refresh.past import backfill_source
 from dynamic_tables.refresh.request import Protected, Request, Task
 from dynamic_tables.refresh.round import Round, run_atomically
 from dynamic_tables.results import RefreshResult
+from dynamic_tables.syntax.statements import single_query
+
+
+def define(
+    engine: Engine, table: TableName, sql: str, config: Config, origin: Origin | None, columns_ddl: str | None = None
+) -> Definition:
+    """Checks what can be checked without the catalog, and pins the settings of the engine's connection."""
+    refuse_keys(str(table), config, engine.refused_keys)
+    engine.check_home(table)
+    sql = single_query(str(table), sql)
+    with naming(table):
+        engine.check_query(sql)
+    return Definition(sql, config, engine.settings(table.database), origin, columns_ddl)
 
 
 def deploy(

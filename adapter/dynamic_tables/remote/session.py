@@ -17,6 +17,7 @@ from dynamic_tables.engines.duckdb.served.candidates import Parameters
 from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError
+from dynamic_tables.logs import warnings_to
 from dynamic_tables.names import quote
 from dynamic_tables.remote.messages import Call, Cancel, Frame, Logged, Raised, Returned, Rows, Started
 
@@ -58,20 +59,19 @@ class OwnerSession:
             wait([running], _POLL_SECONDS)
 
     def _answer(self, call: Call) -> None:
-        forwarder = _Forwarder(self._send)
-        _log.addHandler(forwarder)
         keywords = call.keywords
         if keywords.get("on_start"):
             keywords = keywords | {"on_start": lambda table: self._send(Started(table))}
         try:
-            self._send(Returned(getattr(self._receivers[call.receiver], call.method)(*call.arguments, **keywords)))
+            with warnings_to(lambda record: self._send(Logged(record.levelno, record.getMessage()))):
+                value = getattr(self._receivers[call.receiver], call.method)(*call.arguments, **keywords)
+            self._send(Returned(value))
         except (DynamicTableError, duckdb.Error) as error:
             self._send(Raised(DynamicTableError(_STOPPED) if self._is_ending else error))
         except Exception as error:
             _log.debug("A call failed.", exc_info=True)
             self._send(Raised(DynamicTableError(f"The server failed: {type(error).__name__}: {error}")))
         finally:
-            _log.removeHandler(forwarder)
             if call.receiver == "tables":
                 self._database.write_detector.note_write()
 
@@ -102,15 +102,3 @@ def _rows_of(result: duckdb.DuckDBPyConnection | None) -> Rows:
     if not result or not result.description:
         return Rows(None, [], -1)
     return Rows([(name, str(type_)) for name, type_, *_ in result.description], result.fetchall(), result.rowcount)
-
-
-class _Forwarder(logging.Handler):
-    """Sends the warnings of one call to whoever made it."""
-
-    def __init__(self, send: Callable[[Logged], None]) -> None:
-        super().__init__(logging.WARNING)
-        self._send, self._thread = send, threading.get_ident()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self._send(Logged(record.levelno, record.getMessage()))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dynamic_tables.catalog.graph import Graph, reachable
-from dynamic_tables.names import TableName
 import errno
 import os
 
+from dynamic_tables.catalog.graph import Graph, reachable
 from dynamic_tables.catalog.progress import Progress
+from dynamic_tables.names import TableName
 
 FAILURES_TO_SUSPEND = 5
 FIRST_PAUSE = 1.0

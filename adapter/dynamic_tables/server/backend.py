@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dynamic_tables.engines.duckdb.parse_tree import nodes_of
-from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +13,9 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
+from dynamic_tables.engines.duckdb.engine import DuckDBEngine
+from dynamic_tables.engines.duckdb.parse_tree import nodes_of
+from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 from dynamic_tables.names import quoted_list
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.logins import Login
@@ -87,6 +88,12 @@ class Backend:
             result = aside.run(statement, sql, values)
             aside._free_cursor()
             return result
+
+    def with_engine(self, engine: DuckDBEngine, work: Callable[[DuckDBEngine], T]) -> T:
+        """For a call of the library. Tables pin the session's settings, and the client can cancel it."""
+        self._free_cursor()
+        own = engine.on(self._cursor.raw)
+        return self._supervisor.interruptible(lambda: work(own), own.cancel)
 
     def control(self, sql: str) -> None:
         """Begins or ends a transaction, which nothing may interrupt."""

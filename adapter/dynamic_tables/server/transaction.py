@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dynamic_tables.engines.session import INTERNAL_SCHEMA
-from dynamic_tables.names import quote
 from contextlib import suppress
 from typing import NamedTuple
 
 import duckdb
 
+from dynamic_tables.engines.session import INTERNAL_SCHEMA
+from dynamic_tables.names import quote
 from dynamic_tables.server.backend import Backend
 from dynamic_tables.server.errors import SqlError, unsupported
 from dynamic_tables.server.portals import Portal, Portals

@@ -1,15 +1,16 @@
 """`target_lag: immediate`, through a real server. No test waits for a row: each read must be right the first time."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
-import duckdb
 import psycopg
 import pytest
 
 from dynamic_tables import DynamicTables
-from dynamic_tables.serving import ServeOptions, Serving
 from dynamic_tables.address import Address
+from dynamic_tables.engines.duckdb.shared_file import FileLocation
+from dynamic_tables.remote.client import RemoteCursor, connect_to_server
+from dynamic_tables.serving import ServeOptions, Serving
 from runner.harness import PASSWORD, eventually
 
 TOTAL = "select total from total"
@@ -19,7 +20,9 @@ TOTAL = "select total from total"
 def layers(site):
     with site.tables() as tables:
         tables.create("cleaned", "select amount::text::utinyint as amount from orders", target_lag="1 hour")
-        tables.create("total", "select sum(amount) as total from cleaned", target_lag="immediate", refresh_mode="incremental")
+        tables.create(
+            "total", "select sum(amount) as total from cleaned", target_lag="immediate", refresh_mode="incremental"
+        )
         tables.engine.connection.execute(
             "create view shown as from total; create macro now_total() as (from shown); create table notes (n int)"
         )
@@ -34,8 +37,6 @@ def connect(site):
 
 @contextmanager
 def served(site):
-    from dynamic_tables.locations import FileLocation
-
     serving = Serving(FileLocation(site.path).database(), ServeOptions(Address("127.0.0.1", 0), DynamicTables))
     serving.logins.add("admin", PASSWORD)
     serving.logins.add("reader", PASSWORD, read_only=True)
@@ -136,12 +137,17 @@ def test_a_transaction_that_starts_with_a_write(connect):
         client.execute("set timezone = 'Asia/Tokyo'; insert into orders values (1)")
         client.commit()
         client.execute("insert into orders values (10)")
-        assert one(client, "select total || '2030-01-01 00:00+00'::timestamptz::text from total") == "22030-01-01 09:00:00+09"
+        assert (
+            one(client, "select total || '2030-01-01 00:00+00'::timestamptz::text from total")
+            == "22030-01-01 09:00:00+09"
+        )
         client.rollback()
         assert one(client) == 2
 
 
-@pytest.mark.parametrize("query", ["select total + n from total, notes", "insert into notes select total + 5 from total returning n"])
+@pytest.mark.parametrize(
+    "query", ["select total + n from total, notes", "insert into notes select total + 5 from total returning n"]
+)
 def test_one_that_needs_its_own_writes_too_succeeds_when_run_again(connect, query):
     with connect() as writer, connect(autocommit=False) as client:
 
@@ -161,7 +167,9 @@ def test_a_failed_refresh_fails_only_the_reads_of_that_table(connect):
         client.execute("insert into orders values (-1)")
         assert one(other, "select count(*) from orders") == 2
         for reader in (client, other):
-            with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="main.total .* main.cleaned: Conversion"):
+            with pytest.raises(
+                psycopg.errors.ObjectNotInPrerequisiteState, match="main.total .* main.cleaned: Conversion"
+            ):
                 one(reader, "from shown")
         client.execute("update orders set amount = 4 where amount < 0")
         assert one(client) == 5
@@ -192,7 +200,7 @@ def test_a_table_with_a_cold_tier(site, tmp_path):
 def test_a_reader_can_stop_waiting(connect, site):
     with connect() as client:
         client.execute("insert into orders values (1); set statement_timeout = 200")
-        with site.owner() as hook:
+        with closing(RemoteCursor(connect_to_server(site.path))) as hook:
             hook.execute("begin; comment on table total is 'held'")
             with pytest.raises(psycopg.errors.QueryCanceled):
                 one(client)

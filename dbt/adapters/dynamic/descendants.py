@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dbt.adapters.dynamic.deployment import warn_of_new_dbt_inputs
 from dbt.adapters.dynamic.graph import Graph, table_of
 from dbt.adapters.dynamic.node import Project
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.names import TableName
+from dynamic_tables.project.deployment import warn_of_new_dbt_inputs
 from dynamic_tables.refresh.access import read_definitions
 from dynamic_tables.refresh.operations import set_origin
 

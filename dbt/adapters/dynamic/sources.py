@@ -7,10 +7,9 @@ from typing import Any
 from dbt.adapters.duckdb.utils import SourceConfig
 from dbt.adapters.dynamic.graph import Graph, Node, table_of, tables_of
 
-from dynamic_tables.config import SOURCE_KEYS, Config, near_miss, parse_source_config
+from dynamic_tables.config import Config
 from dynamic_tables.names import TableName
-
-LAKE_KEYS = {"format", "location"}
+from dynamic_tables.project.deployment import MIRROR_KEYS, source_config
 
 
 def keys_by_table(inputs: list[Node], graph: Graph, config: Config) -> dict[TableName, dict[str, Any]]:
@@ -41,15 +40,11 @@ def plugin_keys(source: SourceConfig, credentials: Any) -> dict[str, Any]:
 
 
 def source_keys(source: Node) -> dict[str, Any]:
-    meta = source["meta"]
-    if not is_lake(source):
-        meta = {key: value for key, value in meta.items() if LAKE_KEYS.isdisjoint({key, near_miss(key, SOURCE_KEYS)})}
-    return parse_source_config(f"{source['source_name']}.{source['name']}", {"meta": meta}).as_mapping()
+    return source_config(f"{source['source_name']}.{source['name']}", source["meta"], is_lake(source)).as_mapping()
 
 
 def is_lake(source: Node) -> bool:
-    """Both keys are everyday words, which a team or a dbt-duckdb plugin may use for something else."""
-    return _is_source_table(source) and source["meta"].keys() >= LAKE_KEYS and "plugin" not in _written_keys(source)
+    return _is_source_table(source) and source["meta"].keys() >= MIRROR_KEYS and "plugin" not in _written_keys(source)
 
 
 def is_loaded_by_plugin(node: Node) -> bool:

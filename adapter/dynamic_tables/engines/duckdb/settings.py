@@ -28,6 +28,8 @@ _PINNED = (
 """Those that decide whether a query binds, or what it returns. tests/core/test_settings.py classifies all others."""
 LOCKED = "the configuration has been locked"
 _PINNED_BY_SPELLING = {fold(name): name for name in _PINNED} | {"null_order": "default_null_order"}
+# The server keeps facts about each session in variables of its own.
+_VARIABLES = "SELECT name, value, type FROM duckdb_variables() WHERE NOT starts_with(name, '_postgres_') ORDER BY name"
 _warn_once = cache(logging.getLogger("dynamic_tables").warning)
 
 
@@ -43,7 +45,7 @@ def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[st
     current = listed(f"current_setting('{name}')" for name in (*_PINNED, "search_path"))
     ((*values, path, database),) = ask(connection, f"SELECT {current}, current_database()")
     places = [(database, *split_name(place))[-2:] for place in _split_path(path)] + [(database, "main")]
-    variables = ask(connection, "SELECT name, value, type FROM duckdb_variables() ORDER BY name")
+    variables = ask(connection, _VARIABLES)
     return {
         "session": {name: str(value) for name, value in zip(_PINNED, values, strict=True)},
         "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from dynamic_tables.server import copy
-from dynamic_tables.server.commands import cursors, prepared, settings, transactions
+from dynamic_tables.server.commands import cursors, prepared, procedures, settings, transactions
 from dynamic_tables.server.commands.prepared import executed
 from dynamic_tables.server.lexer import Tokens
 from dynamic_tables.server.portals import Portal
@@ -35,6 +35,7 @@ _COMMANDS: dict[str, Callable[[Session, Tokens], Result | None]] = {
     "prepare": prepared.prepare,
     "deallocate": prepared.deallocate,
     "discard": prepared.discard,
+    "call": procedures.call,
     # A pool sends it to reset a connection. There is no LISTEN for it to undo.
     "unlisten": lambda session, tokens: done("UNLISTEN"),
 }
