@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dynamic_tables.catalog.catalog import not_dynamic
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.config import Config, parse_config, parse_source_config
-from dynamic_tables.definition import Definition, Origin
+from dynamic_tables.config import Config, parse_config, parse_source_config, refuse_tests
+from dynamic_tables.definition import DataTest, Definition, Origin
 from dynamic_tables.embedded import EmbeddedRunner
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.shared_file import FileLocation
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, split_name
+from dynamic_tables.project.deployment import order_notes
 from dynamic_tables.refresh import operations
 from dynamic_tables.refresh.access import read_graph, reading
 from dynamic_tables.refresh.backfill import backfill
@@ -49,7 +50,8 @@ class DynamicTables:
     def create(self, name: Name, sql: str, /, **config: Any) -> list[RefreshResult]:
         """Creates and fills a dynamic table, or updates its definition. One whose query is the same keeps its rows."""
         parsed = parse_config(str(self.qualify(name)), config)
-        for note in self.notes(name, parsed):
+        refuse_tests(str(self.qualify(name)), parsed)
+        for note in [*self.notes(name, parsed), *order_notes(str(name), parsed, sql)]:
             _log.warning(note)
         return self.deploy(name, sql, parsed, replace=False, refresh=False)
 
@@ -66,10 +68,11 @@ class DynamicTables:
         columns_ddl: str | None = None,
         fresh: Collection[TableName] = (),
         refresh: bool = True,
+        tests: Sequence[DataTest] = (),
     ) -> list[RefreshResult]:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
-        definition = define(self.engine, table, sql, config, origin, columns_ddl)
+        definition = define(self.engine, table, sql, config, origin, columns_ddl, tests)
         return deploy(
             self.engine,
             table,

@@ -55,6 +55,7 @@ _resource = one_of("local", "isolated", serverless="isolated")
 @dataclass(frozen=True)
 class Config(_Keys):
     target_lag: Duration | str | None = _key(read.lag, None, "freshness")
+    refresh_cron: str | None = _key(read.cron)
     refresh_mode: str = _key(one_of("auto", "incremental", "full"), "auto", "auto_refresh_mode")
     initialize: str = _key(one_of("on_create", "on_schedule"), "on_create")
     auto_refresh_enable: bool = _key(_switch, True, "scheduler")
@@ -75,6 +76,7 @@ class Config(_Keys):
     refresh_settings: dict[str, Any] | None = _key(read.settings)
     base_table_cdc_format: str | None = _key(one_of("stream", "binlog"))
     query_rewrite: bool = _key(one_of(true=True, false=False), False)
+    on_test_failure: str = _key(one_of("ignore", "warn", "hold"), "ignore")
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -155,6 +157,14 @@ def parse_config(model: str, given: Mapping[str, Any]) -> Config:
 def refuse_keys(model: str, config: Config, refused: Collection[str]) -> None:
     if keys := sorted(config.as_mapping().keys() & refused):
         raise ConfigError(f"{model}: this engine cannot honour {', '.join(keys)}. Remove it.")
+
+
+def refuse_tests(model: str, config: Config) -> None:
+    """Where no test can be compiled. Going on would leave the table unguarded."""
+    if config.on_test_failure != "ignore":
+        raise ConfigError(
+            f"{model}: on_test_failure needs dbt with `type: dynamic`, which compiles the tests. Remove it."
+        )
 
 
 def parse_source_config(source: str, given: Mapping[str, Any]) -> SourceConfig:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
+from cronsim import CronSim, CronSimError
+
 from dynamic_tables.durations import IMMEDIATE, Duration, parse_duration
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import split_name
@@ -45,6 +47,15 @@ def lag(value: Any) -> Duration | str:
         return parse_duration(value)
     except ValueError as error:
         raise ValueError(f"{error}, or use 'downstream'") from None
+
+
+def cron(value: Any) -> str:
+    expression = " ".join(str(value).split())
+    try:
+        CronSim(expression, datetime.now(UTC))
+    except CronSimError as error:
+        raise ValueError(f"is not a cron expression ({error}). Write it like '0 6 * * MON-FRI'") from None
+    return expression
 
 
 def text(value: Any) -> str:

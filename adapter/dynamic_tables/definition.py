@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from dynamic_tables.config import Config
+from dynamic_tables.cron import Cron
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,22 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class DataTest:
+    """One of a model's dbt data tests. The last five fields are dbt's config of the same names."""
+
+    name: str
+    sql: str
+    """Gives the rows that fail."""
+    refs: tuple[str, ...] = ()
+    """The SQL names of the other relations that it reads."""
+    severity: str = "error"
+    fail_calc: str = "count(*)"
+    warn_if: str = "!= 0"
+    error_if: str = "!= 0"
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
 class Definition:
     sql: str
     config: Config
@@ -40,6 +58,18 @@ class Definition:
     origin: Origin | None = None
     columns_ddl: str | None = None
     """The bracketed columns and constraints of an enforced contract."""
+
+    tests: tuple[DataTest, ...] = ()
+    """Those that `on_test_failure` runs."""
+
+    @cached_property
+    def cron(self) -> Cron | None:
+        """In the time zone that the table pins."""
+        if not self.config.refresh_cron:
+            return None
+        settings = {**self.settings, **self.settings.get("session", {}), **(self.config.refresh_settings or {})}
+        zones = [str(value) for name, value in settings.items() if name.lower() in ("timezone", "time_zone")]
+        return Cron(self.config.refresh_cron, zones[-1] if zones else "UTC")
 
     def without_refresh_settings(self, pinned: dict[str, Any]) -> Definition:
         """For running the query outside its own refresh. `pinned` has those of them that change results."""

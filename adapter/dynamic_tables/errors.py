@@ -1,6 +1,6 @@
 """The errors that this package raises."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -30,6 +30,22 @@ class PlanningAborted(EngineError):
 
 class EarlierQueryFails(DynamicTableError):
     """The query that made a table's frozen rows no longer runs."""
+
+
+class Held(DynamicTableError):
+    """Data tests fail on a table's new rows, and `on_test_failure` is `hold`."""
+
+    def __init__(self, message: str, tests: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.tests = list(tests)
+
+
+class DataTestBroke(DynamicTableError):
+    """A data test ended the transaction."""
+
+    def __init__(self, test: str, cause: str) -> None:
+        super().__init__(test, cause)
+        self.test, self.cause = test, cause
 
 
 class Unsupported(Exception):

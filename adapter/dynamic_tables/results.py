@@ -109,6 +109,9 @@ class Status:
     database: str = ""
     needs_dbt: list[dict[str, str]] = field(default_factory=list)
     """The `name` and the `reason` of each input that only a dbt run can update, its ancestors' included."""
+    failed_tests: list[str] = field(default_factory=list)
+    """The names of its data tests that fail, under `on_test_failure`."""
+    refresh_cron: str | None = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,8 @@ class Explanation:
     """With `analyze`: the results of the table's ancestors, and then its own."""
     statements: tuple[Statement, ...] = ()
     """With `analyze`: what ran, in order."""
+    advice: tuple[str, ...] = ()
+    """What to do about the `reasons`."""
 
     @property
     def reason(self) -> str:
@@ -159,6 +164,7 @@ class Explanation:
 
     def __str__(self) -> str:
         head = [f"{self.table}: {self.mode}", *(f"  because {reason}" for reason in self.reasons)]
+        head += [f"  to change that: {advice}" for advice in self.advice]
         head += [f"  reads {source} by {method}" for source, method in self.sources.items()]
         head += [f"  clustered by {', '.join(self.cluster_by)}"] if self.cluster_by else []
         if self.statements:

@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 from dynamic_tables.results import Statement
 
 T = TypeVar("T")
-Phase = Literal["setup", "catalog", "plan", "check", "capture", "merge", "rebuild", "maintain", "commit"]
+Phase = Literal["setup", "catalog", "plan", "check", "capture", "merge", "rebuild", "test", "maintain", "commit"]
 
 _PURPOSES: dict[Phase, str] = {
     "setup": "Prepare the connection, the transaction or the table's settings.",
@@ -22,6 +22,7 @@ _PURPOSES: dict[Phase, str] = {
     "capture": "Find what changed in the sources.",
     "merge": "Apply the changes.",
     "rebuild": "Compute the table again from its query.",
+    "test": "Prepare the model's data tests.",
     "maintain": "Keep the table's layout, and expire idle state.",
     "commit": "Store the cursors, the progress and the history, and end the round.",
 }

@@ -2,6 +2,7 @@
 {% macro config_keys() %}
   {{ return({
     'target_lag': ['freshness'],
+    'refresh_cron': [],
     'refresh_mode': ['auto_refresh_mode'],
     'initialize': [],
     'auto_refresh_enable': ['scheduler'],
@@ -22,6 +23,7 @@
     'refresh_settings': [],
     'base_table_cdc_format': [],
     'query_rewrite': [],
+    'on_test_failure': [],
   }) }}
 {% endmacro %}
 
@@ -69,6 +71,9 @@
     {% do exceptions.raise_compiler_error(model.name ~ ": " ~ key ~ " '" ~ values[key] ~ "' " ~ advice ~ ".") %}
   {% endfor %}
 
+  {% if values.get('on_test_failure', 'ignore') | lower != 'ignore' %}
+    {% do exceptions.raise_compiler_error(model.name ~ ": on_test_failure needs dbt with `type: dynamic`, which compiles the tests. Remove it.") %}
+  {% endif %}
   {% if target.type == 'trino' %}
     {% for key in ('immutable_where', 'backfill_from', 'partition_active_time', 'cold_after', 'cold_location', 'state_ttl') if key in values %}
       {% do exceptions.raise_compiler_error(model.name ~ ": Trino cannot honour " ~ key ~ ". Remove it.") %}

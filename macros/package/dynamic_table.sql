@@ -44,15 +44,26 @@
     {% do dynamic_tables.build(target_relation, wanted, registered, 'main', empty=wanted.starts_empty) %}
   {% endif %}
 
-  {{ run_hooks(post_hooks, inside_transaction=True) }}
+  {{ run_hooks(dynamic_tables.repeatable(post_hooks), inside_transaction=True) }}
   {% do apply_grants(target_relation, config.get('grants'), should_revoke(existing_relation, false)) %}
   {% do persist_docs(target_relation, model) %}
   {% do dynamic_tables.commit() %}
-  {{ run_hooks(post_hooks, inside_transaction=False) }}
+  {{ run_hooks(dynamic_tables.repeatable(post_hooks), inside_transaction=False) }}
 
   {{ return({'relations': [target_relation]}) }}
 
 {% endmaterialization %}
+
+
+{#- The table outlives a run, and so does an index that a hook made on it. -#}
+{% macro repeatable(hooks) %}
+  {% set adapted = [] %}
+  {% for hook in hooks %}
+    {% set sql = modules.re.sub('(?i)((?:^|;)\\s*create\\s+(?:unique\\s+)?index)\\s+(?!\\s|if\\s+not\\s+exists\\b)', '\\1 if not exists ', hook.sql) %}
+    {% do adapted.append(dict(hook, sql=sql)) %}
+  {% endfor %}
+  {{ return(adapted) }}
+{% endmacro %}
 
 
 {% macro after_config_change(wanted, registered) %}

@@ -45,6 +45,9 @@
     column_comments=column_comments
   )) %}
   {% do store_raw_result('main', message=deployed.message, code=deployed.action, rows_affected=deployed.rows) %}
+  {% for note in deployed.notes %}
+    {% do log(note, info=true) %}
+  {% endfor %}
   {% if existing_relation is not none and existing_relation.type != deployed.type %}
     {% do adapter.cache_dropped(existing_relation) %}
   {% endif %}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -67,8 +68,9 @@ class Catalog:
     def log(self, record: Record, result: RefreshResult) -> None:
         self._history.append((record, result))
 
-    def log_failure(self, record: Record, message: str) -> None:
+    def log_failure(self, record: Record, message: str, failed_tests: Sequence[str] = ()) -> None:
         progress = record.progress
+        progress.failed_tests = list(failed_tests) or progress.failed_tests
         progress.failures, progress.failed_at, progress.last_error = progress.failures + 1, time.time(), message
         self.log(record, RefreshResult(str(record.name), "failed", message, started_at=time.time(), error=message))
 

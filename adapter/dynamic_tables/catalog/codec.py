@@ -13,7 +13,7 @@ from dynamic_tables.catalog import progress as p
 from dynamic_tables.catalog import tracking as t
 from dynamic_tables.catalog.shapes import LIST, TUPLE, Conversion, Key, Shape, list_of, map_of
 from dynamic_tables.config import Config, SourceConfig
-from dynamic_tables.definition import DbtInput, Definition, Origin
+from dynamic_tables.definition import DataTest, DbtInput, Definition, Origin
 from dynamic_tables.names import digest
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.inspector import Dependency
@@ -34,6 +34,17 @@ _ORIGIN = Shape(
     needs_dbt=Key("needs_dbt", list_of(DBT_INPUT, tuple), absent=[]),
     target_schema=Key("target_schema", absent=""),
 )
+DATA_TEST = Shape(
+    DataTest,
+    name="name",
+    sql="sql",
+    refs=Key("refs", TUPLE),
+    severity="severity",
+    fail_calc="fail_calc",
+    warn_if="warn_if",
+    error_if="error_if",
+    limit="limit",
+)
 DEFINITION = Shape(
     Definition,
     sql="sql",
@@ -41,6 +52,7 @@ DEFINITION = Shape(
     settings="settings",
     origin=Key("origin", _ORIGIN),
     columns_ddl="columns_ddl",
+    tests=Key("tests", list_of(DATA_TEST, tuple), absent=[]),
 )
 
 # Progress. The SQL view `status` and the dbt package read some of these keys too.
@@ -102,6 +114,7 @@ _CURSOR = Conversion(
     lambda cursor: _SNAPSHOT_CURSOR.encode(cursor) if isinstance(cursor, p.SnapshotCursor) else cursor,
     lambda stored: _SNAPSHOT_CURSOR.decode(stored) if isinstance(stored, dict) else stored,
 )
+_VERDICT = Shape(p.Verdict, level="level", detail="detail", found_rows="found_rows", is_row_level="row_level")
 PROGRESS = Shape(
     p.Progress,
     mode="mode",
@@ -120,6 +133,8 @@ PROGRESS = Shape(
     failures="failures",
     failed_at="failed_at",
     last_error="last_error",
+    verdicts=Key("verdicts", map_of(_VERDICT), absent={}),
+    failed_tests=Key("failed_tests", LIST, absent=[]),
 )
 INTENT = Shape(
     p.Intent,

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.cron import Cron
 from dynamic_tables.definition import DbtInput
 from dynamic_tables.durations import Duration
 from dynamic_tables.names import TableName
@@ -44,6 +45,14 @@ class Graph:
             inherited = (each for parent in self.parents[name] for each in found.get(parent, ()))
             own = record.definition.origin.needs_dbt if record.definition.origin else ()
             found[name] = tuple({each.unique_id: each for each in (*inherited, *own)}.values())
+        return found
+
+    def crons(self) -> dict[TableName, tuple[Cron, ...]]:
+        """Each table's own, and those of the dependents that bring it along."""
+        found: dict[TableName, tuple[Cron, ...]] = {}
+        for name, record in reversed(self.records.items()):
+            inherited = (cron for child in self.children[name] for cron in found.get(child, ()))
+            found[name] = tuple(dict.fromkeys(filter(None, [record.definition.cron, *inherited])))
         return found
 
     def own_lag(self, name: TableName) -> float | None:

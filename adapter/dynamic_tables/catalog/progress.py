@@ -114,6 +114,18 @@ class Storage:
     writes_since_maintenance: int = 0
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What a data test found in the table's rows."""
+
+    level: str
+    """pass, warn or error."""
+    detail: str = ""
+    found_rows: bool = True
+    is_row_level: bool = False
+    """Whether the test judges each row by itself."""
+
+
 @dataclass
 class Progress:
     mode: str = "full"
@@ -136,6 +148,10 @@ class Progress:
     failures: int = 0
     failed_at: float | None = None
     last_error: str | None = None
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    """By the test's digest."""
+    failed_tests: list[str] = field(default_factory=list)
+    """On its rows, or on those that are being held back."""
 
 
 @dataclass(frozen=True)

@@ -85,5 +85,12 @@ class Record:
         return [name for name in self.entry.inputs if name not in self.entry.borrowed]
 
     @property
+    def is_held(self) -> bool:
+        """By its data tests."""
+        return self.definition.config.on_test_failure == "hold" and bool(
+            self.progress.failures and self.progress.failed_tests
+        )
+
+    @property
     def state(self) -> str:
         return "suspended" if self.progress.suspended else "failing" if self.progress.failures else "active"

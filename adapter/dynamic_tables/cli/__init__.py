@@ -7,13 +7,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from dynamic_tables.cli import operations, reports, run, users
+from dynamic_tables.cli import advise, operations, reports, run, users
 from dynamic_tables.cli.arguments import parse_arguments
 from dynamic_tables.cli.context import Context
 from dynamic_tables.cli.output import FAILED, WRONG_USAGE, tell
 from dynamic_tables.errors import ConfigError, DynamicTableError
 
 _COMMANDS = {
+    "advise": advise.advise,
     "refresh": operations.refresh,
     "run": run.run,
     "status": reports.status,

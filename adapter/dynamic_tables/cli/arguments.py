@@ -14,6 +14,7 @@ from dynamic_tables.durations import parse_duration
 
 _PROGRAM = "dbt-dynamic"
 _SUMMARIES = {
+    "advise": "Say which models are worth converting. It changes nothing.",
     "refresh": "Refresh tables now, parents first.",
     "run": "Keep every table within its target lag, until stopped.",
     "status": "Show each table's state, lag and size.",

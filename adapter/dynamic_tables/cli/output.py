@@ -12,7 +12,7 @@ from dynamic_tables.formatting import duration
 from dynamic_tables.results import RefreshResult
 
 OK, FAILED, WRONG_USAGE = 0, 1, 2
-_NUMBERS = frozenset({"lag", "rows", "state size", "inserted", "deleted", "took"})
+_NUMBERS = frozenset({"lag", "rows", "state size", "inserted", "deleted", "took", "rebuild", "merge"})
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

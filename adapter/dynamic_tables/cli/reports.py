@@ -11,7 +11,7 @@ from dynamic_tables.cli.operations import refresh_selected
 from dynamic_tables.cli.output import FAILED, OK, print_json, print_table, printable, result_cells, tell, with_databases
 from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import DynamicTableError
-from dynamic_tables.formatting import counted, duration, size
+from dynamic_tables.formatting import counted, duration, size, some
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
 from dynamic_tables.reports.status import TableStatus
@@ -72,8 +72,8 @@ def _status_cells(status: Status, is_orphan: bool) -> dict[str, str]:
     notes = {
         f"waits for {status.waiting_for}": status.waiting_for,
         "late": status.condition == "late",
-        f"needs dbt for {', '.join(each['name'] for each in status.needs_dbt[:3])}"
-        + f" and {len(status.needs_dbt) - 3} more" * (len(status.needs_dbt) > 3): status.needs_dbt,
+        f"needs dbt for {some([each['name'] for each in status.needs_dbt])}": status.needs_dbt,
+        f"fails {some(status.failed_tests)}": status.failed_tests,
         "not filled yet": status.lag_seconds is None,
         f"{counted(status.late_rows, 'change')} to frozen rows": status.late_rows,
         f"{counted(status.kept_rows, 'kept row')}": status.kept_rows,
@@ -83,7 +83,7 @@ def _status_cells(status: Status, is_orphan: bool) -> dict[str, str]:
         "table": status.table,
         "mode": status.mode,
         "state": status.state,
-        "target lag": status.target_lag or "-",
+        "target lag": ", ".join(filter(None, [status.target_lag, status.refresh_cron])) or "-",
         "lag": duration(status.lag_seconds),
         "rows": f"{status.rows:,}",
         "state size": size(status.state_bytes),

@@ -15,7 +15,7 @@ from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.operations import count_irreproducible
 from dynamic_tables.results import RefreshResult
-from dynamic_tables.syntax.statements import same_query
+from dynamic_tables.syntax.statements import has_idle_order, same_query
 
 _log = logging.getLogger("dynamic_tables")
 MIRROR_KEYS = {"format", "location"}
@@ -63,6 +63,14 @@ def warn_of_new_dbt_inputs(origin: Origin, earlier: Origin | None) -> None:
             f"{origin.name} is only as fresh as the last dbt run of {', '.join(new)}. "
             "Make those dynamic tables of plain SQL, or run `dbt-dynamic run --recompile-every DURATION`."
         )
+
+
+def order_notes(model: str, config: Config, sql: object) -> list[str]:
+    if config.cluster_by or not (isinstance(sql, str) and has_idle_order(sql)):
+        return []
+    return [
+        f"{model}: its final ORDER BY has no effect. Set cluster_by to store its rows in order, or sort when reading."
+    ]
 
 
 def summary(result: RefreshResult) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.codec import DBT_INPUT
-from dynamic_tables.config import FREEZING_SPELLINGS, Config, near_miss, parse_config, refuse_keys
+from dynamic_tables.config import FREEZING_SPELLINGS, Config, near_miss, parse_config, refuse_keys, refuse_tests
 from dynamic_tables.definition import Definition, Origin
 from dynamic_tables.engines.registrations import Registration, latest, stamp
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import ConfigError
+from dynamic_tables.errors import ConfigError, naming
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.renames import moved
@@ -40,6 +40,9 @@ def _adopt(session: Session, catalog: Catalog, name: TableName, model: Registrat
         config = parse_config(model["name"], model["config"])
         _refuse_misspelt_freezing_keys(model)
         refuse_keys(model["name"], config, refused)
+        refuse_tests(model["name"], config)
+        with naming(name):
+            _ = replace(definition, config=config).cron
         definition = replace(definition, sql=single_query(model["name"], model["sql"]), config=config)
     except ConfigError as error:  # Jinja checks less than we do, and one model must not stop the others.
         fault = str(error)

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import Config, refuse_keys
-from dynamic_tables.definition import Definition, Origin
+from dynamic_tables.definition import DataTest, Definition, Origin
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError, Interrupted, naming
 from dynamic_tables.names import TableName
+from dynamic_tables.refresh.access import read_definitions
 from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
+from dynamic_tables.refresh.operations import record_failure
 from dynamic_tables.refresh.past import backfill_source
 from dynamic_tables.refresh.request import Protected, Request, Task
 from dynamic_tables.refresh.round import Round, run_atomically
+from dynamic_tables.refresh.setbacks import AtomicRoundFailed
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.syntax.statements import single_query
 
 
 def define(
-    engine: Engine, table: TableName, sql: str, config: Config, origin: Origin | None, columns_ddl: str | None = None
+    engine: Engine,
+    table: TableName,
+    sql: str,
+    config: Config,
+    origin: Origin | None,
+    columns_ddl: str | None = None,
+    tests: Sequence[DataTest] = (),
 ) -> Definition:
     """Checks what can be checked without the catalog, and pins the settings of the engine's connection."""
     refuse_keys(str(table), config, engine.refused_keys)
@@ -30,7 +39,10 @@ def define(
     sql = single_query(str(table), sql)
     with naming(table):
         engine.check_query(sql)
-    return Definition(sql, config, engine.settings(table.database), origin, columns_ddl)
+    definition = Definition(sql, config, engine.settings(table.database), origin, columns_ddl, tuple(tests))
+    with naming(table):
+        _ = definition.cron
+    return definition
 
 
 def deploy(
@@ -62,7 +74,13 @@ def deploy(
             stays_empty = config.initialize == "on_schedule" and not record.progress.filled and not holds_history
             round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, protects=protects))
 
-    return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
+    try:
+        return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
+    except AtomicRoundFailed as failure:
+        # Then the fault is in the data, and not in a definition that was never stored.
+        if failure.table and failure.failed_tests and read_definitions(engine).get(table) == definition:
+            record_failure(engine, failure.table, str(failure), failure.failed_tests)
+        raise
 
 
 def _needs_work(round_: Round, record: Record) -> bool:

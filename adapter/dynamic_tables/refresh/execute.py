@@ -17,8 +17,9 @@ from dynamic_tables.refresh.missing_files import give_up_missing_files
 from dynamic_tables.refresh.observe import Observation, observe, table_facts
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
-from dynamic_tables.refresh.written import Written
+from dynamic_tables.refresh.written import Note, Written
 from dynamic_tables.results import RefreshResult
+from dynamic_tables.rules.changes import SourceDelta
 from dynamic_tables.rules.script import Script
 
 
@@ -42,6 +43,8 @@ class TableRefresh:
         self._program, self._writer = compiled.program, TableWriter(self._session, record, compiled, task)
         self._costs = CostModel(record.progress.costs)
         self.stage = Stage.OTHER
+        self.merged: SourceDelta | None = None
+        """The table's own change, after a merge."""
 
     def run(self, forced: Forced | None, over_budget: str | None) -> RefreshResult:
         phase = self._session.trace.phase
@@ -64,9 +67,13 @@ class TableRefresh:
                     result = self._rebuild(rebuild, seen)
         self._progress.cursors, self._progress.clock = seen.cursors, seen.clock
         self.stage = Stage.OTHER
-        with phase("maintain"):
+        return result
+
+    def finish(self, result: RefreshResult, note: Note | None) -> RefreshResult:
+        """Once the new rows are sure to stay, since this may write files."""
+        with self._session.trace.phase("maintain"):
             self._writer.maintain(worked=result.action != "no_change")
-        return self._with_notes(result)
+        return self._with_notes(result, [*filter(None, [self._lost_files, *self._writer.notes, note])])
 
     def create_empty(self) -> RefreshResult:
         self._check_conversion()
@@ -76,8 +83,7 @@ class TableRefresh:
     def _check_conversion(self) -> None:
         refuse_to_lose_rows(self._session, self._record, self._writer.frozen, self._task.protects)
 
-    def _with_notes(self, result: RefreshResult) -> RefreshResult:
-        notes = [*filter(None, [self._lost_files]), *self._writer.notes]
+    def _with_notes(self, result: RefreshResult, notes: list[Note]) -> RefreshResult:
         self._transaction.warnings += [
             f"{self._record.name}: {note.summary}. {note.advice}".strip() for note in notes if note.is_warning
         ]
@@ -87,6 +93,7 @@ class TableRefresh:
         self.stage, started = Stage.MERGING, time.perf_counter()
         written = self._writer.merge(self._program.propagate(seen.changes, seen.sizes))
         self._feed.publish(self._record, written.change)
+        self.merged = written.change if isinstance(written.change, SourceDelta) else None
         self._progress.seconds = round(time.perf_counter() - started, 4)
         self._costs.merged(seen.facts.estimate.work, self._progress.seconds)
         return self._result("incremental", merge.reason, written, merge.estimated_seconds)

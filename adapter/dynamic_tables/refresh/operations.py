@@ -102,11 +102,11 @@ def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collectio
     return unlisted
 
 
-def record_failure(engine: Engine, name: TableName, message: str) -> bool:
+def record_failure(engine: Engine, name: TableName, message: str, failed_tests: Sequence[str] = ()) -> bool:
     """False if the table is gone."""
     with writing(engine, name.database) as transaction:
         if record := transaction.catalog.tables.get(name):
-            transaction.catalog.log_failure(record, message)
+            transaction.catalog.log_failure(record, message, failed_tests)
     return record is not None
 
 

@@ -33,7 +33,7 @@ def current_plan(session: Session, record: Record, known_obstacle: str | None = 
             progress.pending = progress.pending or cause
     if progress.pending or progress.storage.condition_macros:
         _follow_condition_macros(session, record)
-    progress.mode = plan.mode
+    progress.mode = "full" if record.definition.config.refresh_mode == "full" else plan.mode
     if plan.mode == "full" and record.definition.config.refresh_mode == "incremental":
         raise _refusal("; ".join(plan.reasons))
     return plan

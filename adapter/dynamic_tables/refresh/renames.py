@@ -32,7 +32,8 @@ def moved(session: Session, definition: Definition, earlier: str) -> Definition:
         return sql
 
     origin = definition.origin and replace(definition.origin, refs=tuple(map(rewritten, definition.origin.refs)))
-    return replace(definition, sql=rewritten(definition.sql), origin=origin)
+    tests = (replace(test, sql=rewritten(test.sql), refs=tuple(map(rewritten, test.refs))) for test in definition.tests)
+    return replace(definition, sql=rewritten(definition.sql), origin=origin, tests=tuple(tests))
 
 
 def _starts_with_database(session: Session, name: DottedName) -> bool:

@@ -8,9 +8,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from dynamic_tables.catalog.graph import Graph
+from dynamic_tables.catalog.graph import Graph, reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
@@ -18,23 +18,24 @@ from dynamic_tables.errors import (
     ConfigError,
     Drift,
     DynamicTableError,
-    EarlierQueryFails,
     EngineError,
     Interrupted,
     PlanningAborted,
     StartAgain,
-    TimedOut,
 )
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.refresh.access import Transaction
 from dynamic_tables.refresh.checks import check_storage
+from dynamic_tables.refresh.data_tests import DataTests
 from dynamic_tables.refresh.decide import Forced
 from dynamic_tables.refresh.execute import Stage, TableRefresh
 from dynamic_tables.refresh.lag_budget import over_budget
 from dynamic_tables.refresh.planning import current_plan
 from dynamic_tables.refresh.request import Request, Task
+from dynamic_tables.refresh.setbacks import AtomicRoundFailed, Setbacks
+from dynamic_tables.refresh.written import Note
 from dynamic_tables.results import Outcome, RefreshResult
 
 OnStart = Callable[[TableName], None]
@@ -61,7 +62,7 @@ def _attempt_until_committed(
     on_start: OnStart | None,
     is_atomic: bool,
 ) -> Outcome:
-    setbacks = _Setbacks(is_atomic)
+    setbacks = Setbacks(is_atomic)
     with deep_recursion(), engine.lock(database), _needing_to_write(database):
         while True:
             with engine.session(database) as session, suppress(StartAgain), session.trace.attempt():
@@ -80,43 +81,6 @@ def _needing_to_write(database: str) -> Iterator[None]:
         raise EngineError(
             f"{database} is open read-only, so its tables cannot be refreshed. Open it for writing."
         ) from None
-
-
-class _AtomicRoundFailed(DynamicTableError):
-    pass
-
-
-@dataclass
-class _Setbacks:
-    """What the earlier attempts at a round have shown."""
-
-    is_atomic: bool
-    fallbacks: dict[TableName, Forced] = field(default_factory=dict)
-    errors: dict[TableName, str] = field(default_factory=dict)
-    planning_obstacles: dict[TableName, str] = field(default_factory=dict)
-    failing_earlier_queries: set[TableName] = field(default_factory=set)
-
-    def note(self, record: Record, error: Exception, stage: Stage) -> None:
-        """Each way to refresh falls back to a plainer one before the error is reported."""
-        if isinstance(error, EarlierQueryFails):
-            self.failing_earlier_queries.add(record.name)
-        elif isinstance(error, TimedOut):
-            # A plainer way would only take longer.
-            self._fail(record, error, " Allow it more time, or make its query cheaper.")
-        elif stage is Stage.MERGING:
-            reason = f"drift: {error}" if isinstance(error, Drift) else f"the incremental refresh failed ({error})"
-            self.fallbacks[record.name] = Forced(reason, trusted=not isinstance(error, Drift))
-        elif stage is Stage.REBUILDING_BY_PLAN and isinstance(error, EngineError):
-            self.fallbacks[record.name] = Forced(f"its plan failed ({error}), so it ran as written", as_written=True)
-        else:
-            advice = " Fix the query or its data, and refresh again." if isinstance(error, EngineError) else ""
-            self._fail(record, error, advice)
-
-    def _fail(self, record: Record, error: Exception, advice: str) -> None:
-        kept = " The table keeps its last good rows." if record.progress.filled else ""
-        self.errors[record.name] = f"{record.name}: {str(error).rstrip('.')}.{advice}{kept}"
-        if self.is_atomic:
-            raise _AtomicRoundFailed(self.errors[record.name]) from None
 
 
 @dataclass(frozen=True)
@@ -142,7 +106,7 @@ class Round(Transaction):
     """One attempt."""
 
     def __init__(
-        self, engine: Engine, session: Session, request: Request, setbacks: _Setbacks, on_start: OnStart | None
+        self, engine: Engine, session: Session, request: Request, setbacks: Setbacks, on_start: OnStart | None
     ) -> None:
         super().__init__(engine, session)
         self._request, self._setbacks, self._on_start = request, setbacks, on_start
@@ -249,7 +213,7 @@ class Round(Transaction):
                     result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None
-            except (Interrupted, _AtomicRoundFailed, StartAgain):
+            except (Interrupted, AtomicRoundFailed, StartAgain):
                 raise
             except Exception as error:
                 stage = refresh.stage if refresh else Stage.OTHER
@@ -262,7 +226,7 @@ class Round(Transaction):
                 if session.roll_back():
                     raise StartAgain from None
         message = self._outcome.errors[record.name] = self._setbacks.errors[record.name]
-        self.catalog.log_failure(record, message)
+        self.catalog.log_failure(record, message, self._setbacks.failed_tests.get(record.name, ()))
         return record.name
 
     def _completed(self, task: Task, record: Record) -> Task:
@@ -285,7 +249,20 @@ class Round(Transaction):
             forced = replace(forced or Forced(""), reason="; ".join(reasons))
         elif self._request.full and record.name in self._asked:
             forced = forced or Forced("a full refresh was asked for")
-        return refresh.run(forced, self._over_budget.get(record.name))
+        result = refresh.run(forced, self._over_budget.get(record.name))
+        return refresh.finish(result, self._test(record, refresh, result, task))
+
+    def _test(self, record: Record, refresh: TableRefresh, result: RefreshResult, task: Task) -> Note | None:
+        has_changed = result.action == "full" or bool(result.rows_inserted or result.rows_deleted)
+        tests, tables = DataTests(self.session, record, has_changed, task.checks_config), self.catalog.tables
+        # The two sides of a `relationships` test must be of one snapshot.
+        if others := [name for name in tests.other_tables if name in tables]:
+            parents = {name: each.upstream for name, each in tables.items()}
+            for name in others:
+                if reachable([name], parents).isdisjoint(self._path):
+                    self.refresh(tables[name])
+        with self.session.trace.phase("test"):
+            return tests.run(refresh.merged, self._setbacks.broken_tests[record.name])
 
     def _succeed(self, record: Record, result: RefreshResult) -> None:
         progress = record.progress

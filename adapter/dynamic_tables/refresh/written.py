@@ -14,7 +14,7 @@ Diff = Literal["never", "unless most rows changed", "always"]
 
 @dataclass(frozen=True)
 class Note:
-    """What a refresh did to frozen rows. The summary becomes part of its reason."""
+    """What a refresh did to frozen rows, or what its tests found. The summary becomes part of its reason."""
 
     summary: str
     advice: str = ""

@@ -19,6 +19,7 @@ from dynamic_tables.refresh.clustering import clustering
 from dynamic_tables.refresh.compiled import compile_table
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
+from dynamic_tables.reports.remedies import FULL_BY_CONFIG, remedies
 from dynamic_tables.results import Explanation
 from dynamic_tables.rules.script import Rehearsal, select
 from dynamic_tables.syntax.statements import bracketed
@@ -41,10 +42,11 @@ def explain(engine: Engine, name: TableName) -> Explanation:
         plan = record.plan or plan_query(session.inspector, record.definition.sql)
         feed, config = session.feed(catalog), record.definition.config
         merges = plan.mode != "full" and config.refresh_mode != "full"
+        reasons = (FULL_BY_CONFIG,) * (config.refresh_mode == "full") + plan.reasons
         return Explanation(
             table=str(record.name),
-            mode=plan.mode,
-            reasons=plan.reasons,
+            mode=plan.mode if merges else "full",
+            reasons=reasons,
             plan=outline(plan),
             sources={str(source): feed.method(source) for source in plan.sources},
             cluster_by=clustering(config, plan),
@@ -52,6 +54,7 @@ def explain(engine: Engine, name: TableName) -> Explanation:
             state_sql=_state_sql(session, feed, record, plan) if merges else "",
             merge_sql=_merge_sql(session, feed, record, plan) if merges else _rebuild_sql(record),
             legend=_legend(session),
+            advice=remedies(reasons),
         )
 
 

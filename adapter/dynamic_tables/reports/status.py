@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.cron import Cron
 from dynamic_tables.definition import DbtInput
 from dynamic_tables.names import TableName
 from dynamic_tables.results import Status
+
+_CRON_GRACE_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class TableStatus:
     """The same, or a later time until which the runner saw that nothing was written."""
     stored_status: Status
     """Without what `status_at` fills in."""
+    crons: tuple[Cron, ...] = ()
+    """Its own, and its dependents'."""
+    cron_grace: float = 0.0
+    """How long after one of those times it counts as late."""
+
+    @property
+    def cron_due_at(self) -> float:
+        """The first of those times since its snapshot."""
+        return min((cron.next_after(self.data_time or time.time()) for cron in self.crons), default=math.inf)
 
     @property
     def status(self) -> Status:
@@ -50,14 +63,19 @@ class TableStatus:
             return self.stored_status.state
         if self.stored_status.waiting_for:
             return "waiting"
-        if self.allowed_lag is None or lag is None or not self.scheduled or now < self.starts_at:
+        if not (self.allowed_lag or self.crons) or lag is None or not self.scheduled or now < self.starts_at:
             return "unscheduled"
-        return "late" if lag > self.allowed_lag else "needs_dbt" if self.needs_dbt else "fresh"
+        is_late = lag > (self.allowed_lag or math.inf) or now > self.cron_due_at + self.cron_grace
+        return "late" if is_late else "needs_dbt" if self.needs_dbt else "fresh"
 
 
 def table_statuses(graph: Graph) -> list[TableStatus]:
     """Parents first."""
-    allowed, needs_dbt = graph.allowed_lags(), graph.needs_dbt()
+    allowed, needs_dbt, crons = graph.allowed_lags(), graph.needs_dbt(), graph.crons()
+    # Every table that is due then may share one round.
+    grace = _CRON_GRACE_SECONDS + 2 * sum(
+        record.progress.seconds for name, record in graph.records.items() if crons[name]
+    )
     found: dict[TableName, TableStatus] = {}
     for name, record in graph.records.items():
         origin, config = record.definition.origin, record.definition.config
@@ -77,6 +95,8 @@ def table_statuses(graph: Graph) -> list[TableStatus]:
             stored_time=record.data_time,
             data_time=record.data_time,
             stored_status=_stored_status(record, parents, graph.state_bytes.get(name, 0)),
+            crons=crons[name],
+            cron_grace=grace if crons[name] else 0.0,
         )
     return list(found.values())
 
@@ -100,4 +120,6 @@ def _stored_status(record: Record, parents: list[Status], state_bytes: int) -> S
         waiting_for=next(filter(None, causes), None),
         late_rows=progress.storage.late_rows,
         kept_rows=progress.storage.kept_rows,
+        failed_tests=progress.failed_tests,
+        refresh_cron=record.definition.config.refresh_cron,
     )

@@ -18,7 +18,8 @@ from filelock import FileLock, Timeout
 
 from dynamic_tables.catalog.codec import DBT_INPUT
 from dynamic_tables.catalog.graph import Graph
-from dynamic_tables.catalog.shapes import TUPLE, Conversion, Key, Shape, list_of
+from dynamic_tables.catalog.shapes import LIST, TUPLE, Conversion, Key, Shape, list_of
+from dynamic_tables.cron import Cron
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName
 from dynamic_tables.reports.status import TableStatus
@@ -69,6 +70,8 @@ _STATUS = Shape(
     waiting_for="waiting_for",
     late_rows="late_rows",
     kept_rows=Key("kept_rows", absent=0),
+    failed_tests=Key("failed_tests", LIST, absent=[]),
+    refresh_cron=Key("refresh_cron", absent=None),
 )
 _TABLE = Shape(
     TableStatus,
@@ -86,6 +89,8 @@ _TABLE = Shape(
     stored_time="stored_time",
     data_time="data_time",
     stored_status=Key("stored_status", _STATUS),
+    crons=Key("crons", list_of(Shape(Cron, expression="expression", zone="zone"), tuple), absent=[]),
+    cron_grace=Key("cron_grace", absent=0.0),
 )
 _RUNNER = Shape(
     RunnerStatus,

@@ -29,7 +29,7 @@ class Eligibility:
         self.reach = {
             name: self._with_followers(self._lineage[name])
             for name in free
-            if graph.own_lag(name) or graph.is_upstream(name)
+            if graph.own_lag(name) or graph.is_upstream(name) or graph.records[name].definition.cron
         }
         """For each table that can be due, all that its round refreshes."""
 

@@ -25,9 +25,10 @@ def retry_time(progress: Progress, allowed_lag: float | None) -> float:
 
 
 def to_suspend(graph: Graph) -> list[TableName]:
-    """A suspension would fail the readers of an immediate table even after its data was mended."""
+    """Not a table that its tests hold, nor one that an immediate table needs: those go on once the data is mended."""
     immediate = (name for name, record in graph.records.items() if record.definition.config.is_immediate)
-    spared = reachable(immediate, graph.parents)
+    held = (name for name, record in graph.records.items() if record.is_held)
+    spared = reachable(immediate, graph.parents).union(held)
     return [name for name, each in graph.records.items() if has_failed_too_often(each.progress) and name not in spared]
 
 

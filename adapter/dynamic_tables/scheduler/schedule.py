@@ -45,6 +45,8 @@ class Schedule:
         checked = {}
         for name, record in eligibility.graph.records.items():
             moment = max(record.data_time or 0.0, self._checked_at.get(name, 0.0))
+            if not moment and record.definition.cron and not eligibility.graph.own_lag(name):
+                moment = self._checked_at[name] = now  # One that was never filled waits for its first time.
             # After the clock is set back, nobody knows how old the data is.
             checked[name] = moment if moment <= now + 1 else 0.0
         isolated = eligibility.graph.isolated if self._can_isolate else frozenset()
@@ -100,6 +102,7 @@ class Agenda:
             for name, moment in self._due_at.items()
             if moment <= max(busy_until, now + self._periods[self._lags[name]] / 2)
             if self._resting_until.get(name, 0.0) <= now
+            if moment <= now or moment < self._cron_time(name)
         ]
         first, *others = self._grouped(soon)
         quick, slow, room = [first] * (first.due_at <= busy_until), [], self._room
@@ -113,10 +116,15 @@ class Agenda:
 
     def _due_time(self, name: TableName) -> float:
         graph, checked = self.eligibility.graph, self._checked[name]
-        if not graph.is_upstream(name):
-            return checked + self._periods[self._lags[name]]
+        if graph.own_lag(name):
+            return min(checked + self._periods[self._lags[name]], self._cron_time(name))
         is_behind = any((graph.records[parent].data_time or 0.0) > checked for parent in graph.parents[name])
-        return checked if is_behind else float("inf")
+        return checked if is_behind and graph.is_upstream(name) else self._cron_time(name)
+
+    def _cron_time(self, name: TableName) -> float:
+        """A refresh before it does not count for it."""
+        cron = self.eligibility.graph.records[name].definition.cron
+        return cron.next_after(self._checked[name]) if cron else float("inf")
 
     def _period(self, lag: float) -> float:
         """Any table with the same lag or a shorter one may go first."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from dynamic_tables.catalog.codec import DBT_INPUT
-from dynamic_tables.config import near_miss, parse_config
+from dynamic_tables.config import near_miss, parse_config, refuse_tests
 from dynamic_tables.definition import Origin
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import ConfigError
@@ -42,6 +42,7 @@ def deploy_model(engine: Engine, model: Json) -> Json:
         if guess := near_miss(key):
             raise ConfigError(f"{name}: {key} is not a config key. Did you mean {guess}?")
     sql, config = _in_duckdb_sql(model["sql"]), parse_config(name, model["config"])
+    refuse_tests(name, config)
     earlier = read_definitions(engine).get(table)
     if not is_full:
         config = deployment.config_to_apply(name, config, sql, earlier)
@@ -70,6 +71,7 @@ def deploy_model(engine: Engine, model: Json) -> Json:
         "message": deployment.summary(result),
         "action": result.action,
         "rows": result.rows_inserted + result.rows_deleted,
+        "notes": [*config.notes, *deployment.order_notes(name, config, sql)],
         "type": "view" if config.cold_after else "table",
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlglot import tokenize
 from sqlglot.errors import TokenError
@@ -52,6 +53,7 @@ class DottedName:
     start: int
     first_end: int
     """Where its first part ends in the text."""
+    end: int
     is_quoted: bool
     follows_from: bool
     """It stands where a table does."""
@@ -71,7 +73,8 @@ def dotted_names(sql: str) -> list[DottedName]:
             first, parts = tokens[place], tuple(token.text for token in tokens[place : end + 1 : 2])
             is_quoted = set(kinds[place : end + 1 : 2]) == {TokenType.IDENTIFIER}
             is_called = kinds[end + 1] == TokenType.L_PAREN
-            names.append(DottedName(parts, first.start, first.end + 1, is_quoted, follows_from, is_called))
+            span = first.start, first.end + 1, tokens[end].end + 1
+            names.append(DottedName(parts, *span, is_quoted, follows_from, is_called))
         place = end + 1
     return names
 
@@ -82,6 +85,16 @@ def tables_named(sql: str) -> list[tuple[str, ...]]:
     defined = {words[place] for place in range(len(words) - 2) if words[place + 1 : place + 3] == ["as", "("]}
     names = (name.parts for name in dotted_names(sql) if name.follows_from and not name.is_called)
     return [parts for parts in dict.fromkeys(names) if len(parts) > 1 or fold(parts[0]) not in defined]
+
+
+def has_idle_order(sql: str) -> bool:
+    """Whether it ends with an ORDER BY that chooses no rows, and so does nothing in a table."""
+    outermost, depth = [], 0
+    for word in map(fold, _words(sql)):
+        depth += (word == "(") - (word == ")")
+        outermost += [word] * (not depth)
+    phrases = {*outermost, *map(" ".join, pairwise(outermost))}
+    return "order by" in phrases and phrases.isdisjoint({"limit", "offset", "fetch", "distinct on"})
 
 
 def _words(sql: str) -> list[str]:

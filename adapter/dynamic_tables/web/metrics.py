@@ -35,6 +35,9 @@ def metrics(publisher: StatusPublisher, timelines: Timelines, server: HasClients
         ("dynamic_table_needs_dbt", "Its inputs that only a dbt run can update. Its lag does not count them."): (
             (labels, len(status.needs_dbt)) for labels, status in statuses
         ),
+        ("dynamic_table_failed_tests", "Its data tests that fail, under on_test_failure."): (
+            (labels, len(status.failed_tests)) for labels, status in statuses
+        ),
         ("dynamic_table_rows", "Rows in the table."): ((labels, status.rows) for labels, status in statuses),
         ("dynamic_table_kept_rows", "Frozen rows that an earlier definition made."): (
             (labels, status.kept_rows) for labels, status in statuses

@@ -1,7 +1,7 @@
 """Deploying one model: whether its new config applies, and what dbt then reports."""
 
 import textwrap
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dbt.adapters.contracts.connection import AdapterResponse
@@ -9,8 +9,9 @@ from dbt.adapters.dynamic.logs import logger
 from dbt.adapters.dynamic.node import Model
 
 from dynamic_tables import DynamicTables, Explanation
+from dynamic_tables.definition import DataTest
 from dynamic_tables.names import TableName
-from dynamic_tables.project.deployment import config_to_apply, summary, warn_of_new_dbt_inputs
+from dynamic_tables.project.deployment import config_to_apply, order_notes, summary, warn_of_new_dbt_inputs
 
 
 @dataclass
@@ -40,6 +41,7 @@ def deploy(
     columns_ddl: str | None,
     rebuild: bool,
     fresh: Collection[TableName],
+    compile_tests: Callable[[], list[DataTest]],
 ) -> Deployment:
     deployed = tables.definition(model.table)
     config = model.config if rebuild else config_to_apply(model.origin.name, model.config, sql, deployed)
@@ -55,8 +57,11 @@ def deploy(
         protected=model.is_protected,
         columns_ddl=columns_ddl,
         fresh={*fresh, *model.deferred},
+        tests=compile_tests() if config.on_test_failure != "ignore" else (),
     )
     warn_of_new_dbt_inputs(model.origin, deployed.origin if deployed else None)
+    for note in order_notes(model.origin.name, config, sql):
+        logger.info("{}", note)
     for ancestor in ancestors:
         if ancestor.action != "no_change":
             logger.info(f"Refreshed {ancestor.table} for {model.origin.name}: {summary(ancestor)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ from dbt.adapters.base import BaseRelation, available
 from dbt.adapters.contracts.connection import Connection
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
-from dbt.adapters.dynamic import contracts, sources
+from dbt.adapters.dynamic import contracts, hooks, sources
 from dbt.adapters.dynamic.deployment import Deployment, deploy
 from dbt.adapters.dynamic.descendants import update_descendants
 from dbt.adapters.dynamic.graph import Graph, Node, table_of
@@ -21,6 +22,7 @@ from dbt.adapters.dynamic.node import Model, Project, Render
 from dbt.adapters.dynamic.relation import DynamicRelation
 from dbt.adapters.dynamic.served import ServedEnvironment, choose_environment
 from dbt.flags import get_flags
+from dbt_common.clients.agate_helper import empty_table
 from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
@@ -48,12 +50,23 @@ class DynamicAdapter(DuckDBAdapter):
         self._loaded_sources: set[TableName] = set()
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
+        self._running = threading.local()
+        """`table` is the dynamic table whose materialization a thread is in."""
         forward_warnings()
 
     @available
     def read_dynamic_table(self, config: Any, graph: Graph, render: Render) -> Model:
         with _as_dbt_errors():
-            return self._project.model(config.model, graph, render)
+            model = self._project.model(config.model, graph, render)
+        self._running.table = model.table
+        return model
+
+    @available.parse(lambda *_, **__: ("", empty_table()))
+    def execute(self, sql: str, *arguments: Any, **keywords: Any) -> Any:
+        """Here a hook's statements are seen as they run, also those that its macros run themselves."""
+        if table := getattr(self._running, "table", None):
+            sql = hooks.adapted(sql, table, lambda query: self.connections.add_select_query(query)[1].fetchall())
+        return super().execute(sql, *arguments, **keywords)
 
     @available
     def dynamic_table_columns(self, model: Node) -> str:
@@ -70,7 +83,8 @@ class DynamicAdapter(DuckDBAdapter):
                 # A key set for a whole folder is worth one note, not one for each model.
                 self._note_once(note.removeprefix(f"{model.origin.name}: "))
             fresh = self._deployed | model.of_other_environments(self._definitions)
-            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, fresh)
+            tests = partial(self._project.tests_of, model.origin.unique_id, model.graph)
+            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, fresh, tests)
         self._deployed.add(model.table)
         return deployment
 
@@ -86,6 +100,7 @@ class DynamicAdapter(DuckDBAdapter):
         with self._tables() as tables:
             is_spared = bool(deployed and deployed.config.freezes_rows) or holds_history(tables, model)
         self._left_alone.update([model.table] * is_spared)
+        self._running.table = None
         return is_spared
 
     @available
@@ -125,6 +140,10 @@ class DynamicAdapter(DuckDBAdapter):
             for trigger in self._binlog_triggers.pop(table, ()):
                 self.execute(f"drop trigger if exists {quote(trigger)} on {table.sql}")
         return super().pre_model_hook(config)
+
+    def post_model_hook(self, config: Any, context: Any) -> None:
+        self._running.table = None
+        super().post_model_hook(config, context)
 
     def cancel_open_connections(self) -> Any:
         for tables in self._working.copy():

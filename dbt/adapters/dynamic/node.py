@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dbt.adapters.duckdb.utils import SourceConfig
+from dbt.adapters.dynamic.data_tests import DataTestCompiler
 from dbt.adapters.dynamic.graph import Graph, Node, deferred_tables, inputs_behind, table_of
 from dbt.adapters.dynamic.jinja_reading import JinjaReader
 from dbt.adapters.dynamic.needs_dbt import needs_dbt
@@ -50,6 +51,7 @@ class Project:
     def __init__(self, manifest: Any, runtime: Any, is_plain: Callable[[Node], bool]) -> None:
         self._manifest, self._runtime, self._is_plain = manifest, runtime, is_plain
         self._jinja = JinjaReader(manifest, runtime)
+        self.tests_of = DataTestCompiler(manifest, runtime).tests_of
 
     def model(self, model: Any, graph: Graph, render: Render) -> Model:
         table, config = (

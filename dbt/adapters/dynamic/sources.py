@@ -51,8 +51,12 @@ def is_loaded_by_plugin(node: Node) -> bool:
     return node["resource_type"] == "source" and "plugin" in _written_keys(node)
 
 
+def is_external(node: Node) -> bool:
+    return node["resource_type"] == "source" and "external_location" in _written_keys(node)
+
+
 def _is_source_table(node: Node) -> bool:
-    return node["resource_type"] == "source" and "external_location" not in _written_keys(node)
+    return node["resource_type"] == "source" and not is_external(node)
 
 
 def _written_keys(source: Node) -> set[str]:

@@ -74,7 +74,8 @@ SELECT id, label AS "table", progress ->> 'mode' AS mode,
     CAST(coalesce(bytes, 0) AS BIGINT) AS state_bytes, progress ->> 'last_error' AS last_error,
     to_timestamp(data_time) AS data_time,
     CAST(coalesce(progress ->> '$.storage.late_rows', '0') AS BIGINT) AS late_rows,
-    CAST(coalesce(progress ->> '$.storage.kept_rows', '0') AS BIGINT) AS kept_rows
+    CAST(coalesce(progress ->> '$.storage.kept_rows', '0') AS BIGINT) AS kept_rows,
+    coalesce(progress ->> '$.failed_tests[*]', []) AS failed_tests
 FROM definitions JOIN progress USING (id) LEFT JOIN sizes USING (id);
 """
 

@@ -1,0 +1,1 @@
+"""Which models of a dbt project are worth converting."""
