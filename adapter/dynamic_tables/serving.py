@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ from dynamic_tables.engines.database import Database
 from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.remote.listener import OwnerListener
+from dynamic_tables.server.immediate.tables import ImmediateTables
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Logins
+from dynamic_tables.server.served import Served
 from dynamic_tables.server.server import Server
 from dynamic_tables.server.tls import tls_context
 from dynamic_tables.takeover import take_over
@@ -57,10 +59,13 @@ class Serving:
     def accepting(self) -> Iterator[Server]:
         """At the end, what the clients have begun gets some time to finish."""
         options, database = self._options, self.database
-        self.server = Server(database.client, self.name, self.logins, options.address, self._tls, options.limits)
         with ExitStack() as stack:
+            served = Served(database, stack.enter_context(closing(ImmediateTables(database))))
+            self.server = Server(
+                database.client, self.name, self.logins, options.address, self._tls, options.limits, served
+            )
             if database.home:
-                stack.enter_context(OwnerListener(database, options.tables_of).listening(database.home, _DRAIN_SECONDS))
+                stack.enter_context(OwnerListener(served, options.tables_of).listening(database.home, _DRAIN_SECONDS))
             self.server.start()
             stack.callback(self.server.stop, _DRAIN_SECONDS)
             yield self.server

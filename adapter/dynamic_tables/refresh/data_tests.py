@@ -40,7 +40,7 @@ class DataTests:
         return [table for key in self._due for table in _refs(self._tests[key])]
 
     def run(self, merged: SourceDelta | None, broken: Mapping[str, str]) -> Note | None:
-        """`merged` is the change, if it was merged. `broken` has the error of each test that ended an earlier attempt."""
+        """`merged` is the change, after a merge. `broken` has the error of each test that ended an earlier try."""
         progress = self._record.progress
         verdicts = {key: progress.verdicts[key] for key in self._tests if key not in self._due}
         for key in self._due:

@@ -13,17 +13,17 @@ from multiprocessing.connection import Client, Connection, Listener, answer_chal
 from pathlib import Path
 from typing import Any
 
-from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.remote.messages import Endpoint
 from dynamic_tables.remote.session import OwnerSession
+from dynamic_tables.server.served import Served
 
 _LONGEST_SOCKET_PATH = 100
 
 
 class OwnerListener:
-    def __init__(self, database: ServedDatabase, tables_of: Callable[[Engine], Any]) -> None:
-        self._database, self._tables_of = database, tables_of
+    def __init__(self, served: Served, tables_of: Callable[[Engine], Any]) -> None:
+        self._served, self._tables_of = served, tables_of
         self._key = secrets.token_hex(32)
         self._stopping = threading.Event()
         self.sessions: set[OwnerSession] = set()
@@ -61,7 +61,7 @@ class OwnerListener:
         with connection, suppress(OSError, EOFError, AuthenticationError):
             deliver_challenge(connection, self._key.encode())
             answer_challenge(connection, self._key.encode())
-            session = OwnerSession(connection, self._database, self._tables_of)
+            session = OwnerSession(connection, self._served, self._tables_of)
             self.sessions.add(session)
             try:
                 session.serve(self._stopping)

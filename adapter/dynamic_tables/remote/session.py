@@ -14,12 +14,13 @@ import duckdb
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.engines.duckdb.served.candidates import Parameters
-from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.logs import warnings_to
 from dynamic_tables.names import quote
 from dynamic_tables.remote.messages import Call, Cancel, Frame, Logged, Raised, Returned, Rows, Started
+from dynamic_tables.server.immediate.owner_reads import OwnerReads
+from dynamic_tables.server.served import Served
 
 _log = logging.getLogger("dynamic_tables")
 _POLL_SECONDS = 0.1
@@ -27,12 +28,15 @@ _STOPPED = "The server stopped, and what had not been committed was rolled back.
 
 
 class OwnerSession:
-    def __init__(self, connection: Connection, database: ServedDatabase, tables_of: Callable[[Engine], Any]) -> None:
-        self._connection, self._database = connection, database
+    def __init__(self, connection: Connection, served: Served, tables_of: Callable[[Engine], Any]) -> None:
+        self._connection, self._database = connection, served.database
         self._is_ending = False
-        self._client = database.client(is_owner=True)
-        self._engine = database.engine.on(self._client.raw)
-        self._receivers = {"cursor": _Cursor(self._client), "tables": tables_of(self._engine)}
+        self._client = served.database.client(is_owner=True)
+        self._engine = served.database.engine.on(self._client.raw)
+        self._receivers = {
+            "cursor": _Cursor(self._client, OwnerReads(served.immediate, self._client)),
+            "tables": tables_of(self._engine),
+        }
 
     def serve(self, stopping: threading.Event) -> None:
         """Calls run on one other thread, so that this one hears when the client cancels or goes away."""
@@ -81,13 +85,15 @@ class OwnerSession:
 
 
 class _Cursor:
-    def __init__(self, client: ClientCursor) -> None:
-        self._client = client
+    def __init__(self, client: ClientCursor, reads: OwnerReads) -> None:
+        self._client, self._reads = client, reads
 
     def execute(self, sql: str, parameters: Parameters) -> Rows:
+        self._reads.before(sql)
         return self._client.run_script(sql, parameters, _rows_of)
 
     def frame(self, query: str) -> Frame:
+        self._reads.before(query)
         return Frame.of(self._client.raw, query)
 
     def register(self, name: str, frame: Frame) -> None:

@@ -103,7 +103,8 @@ def _comment(engine: Engine, table: TableName, text: str | None, by_column: Mapp
     with writing(engine, table.database) as transaction:
         session = transaction.session
         if text is not None:
-            kind = "VIEW" if session.inspector.is_view(table) else "TABLE"
+            found = session.inspector.find(table.key)
+            kind = "VIEW" if found and found.view_sql else "TABLE"
             session.execute(f"COMMENT ON {kind} {table.sql} IS {literal(text)}")
         columns = {fold(column) for column, _ in session.inspector.describe(f"SELECT * FROM {table.sql}")}
         for column, description in by_column.items():

@@ -25,6 +25,7 @@ from dynamic_tables.server.errors import Disconnected, Fatal, translate
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Login, Logins
 from dynamic_tables.server.protocol import Protocol
+from dynamic_tables.server.served import Served
 from dynamic_tables.server.session import Session
 from dynamic_tables.server.supervisor import Supervisor, shutting_down
 from dynamic_tables.server.tls import is_loopback
@@ -64,8 +65,9 @@ class Server:
         address: Address,
         tls: ssl.SSLContext | None = None,
         limits: Limits = Limits(),  # noqa: B008
+        served: Served | None = None,
     ) -> None:
-        self.address = address
+        self.address, self._served = address, served
         self._connect, self._database, self._logins, self._tls, self._limits = connect, database, logins, tls, limits
         self._counters, self._ids = Counters(), itertools.count(1)
         self._clients: list[_Client] = []
@@ -212,7 +214,14 @@ class Server:
                 raise Fatal("53300", f"sorry, too many clients already: the limit is {self._limits.connections}")
             client.login = login
         client.session = Session(
-            self._connect(), login, startup.settings, client.wire, client.supervisor, self._limits, client.id
+            self._connect(),
+            login,
+            startup.settings,
+            client.wire,
+            client.supervisor,
+            self._limits,
+            client.id,
+            self._served,
         )
         return client.session
 

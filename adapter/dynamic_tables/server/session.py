@@ -10,12 +10,14 @@ from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.server import messages
 from dynamic_tables.server.backend import Backend
 from dynamic_tables.server.errors import Notice
+from dynamic_tables.server.immediate.reads import ImmediateReads
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Login
 from dynamic_tables.server.portals import Named, Portals, Prepared
 from dynamic_tables.server.postgres import compound
 from dynamic_tables.server.postgres.emulation import Emulation
 from dynamic_tables.server.rows import Result
+from dynamic_tables.server.served import Served
 from dynamic_tables.server.settings import Settings
 from dynamic_tables.server.spool import Quota
 from dynamic_tables.server.statement import Statement
@@ -34,8 +36,9 @@ class Session:
         supervisor: Supervisor,
         limits: Limits,
         pid: int,
+        served: Served | None,
     ) -> None:
-        self.login, self.wire, self.supervisor, self.limits = login, wire, supervisor, limits
+        self.login, self.wire, self.supervisor, self.limits, self.served = login, wire, supervisor, limits, served
         self.is_alone = True
         """Whether the current statement is the last before the end of an implicit transaction."""
         self.quota, most = Quota(limits.spool_bytes), limits.open_objects
@@ -49,13 +52,14 @@ class Session:
             self.close = stack.pop_all().close
         self.transaction = Transaction(self.backend, self.settings, self.portals, login.read_only, most)
         self._emulation = Emulation(self.backend, self.settings, self.transaction, pid)
+        self._reads = ImmediateReads(served.immediate, self.backend, self.transaction, supervisor) if served else None
 
     def run(self, statement: Statement, sql: str, values: Sequence[Any] = ()) -> Result:
         """In DuckDB, within the current transaction."""
         steps = compound.steps(sql) if statement.verb in compound.VERBS else [sql]
         self.transaction.enter(statement, self.is_alone and len(steps) == 1)
         for step in steps:
-            result = self.backend.run(statement, self._emulation.prepare(statement, step), values)
+            result = (self._reads or self.backend).run(statement, self._emulation.prepare(statement, step), values)
         if not result.rows and result.tag(0) in ("CREATE SCHEMA", "DROP SCHEMA"):
             self.settings.schemas_changed()
         return result

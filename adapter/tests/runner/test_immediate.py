@@ -9,6 +9,7 @@ import pytest
 from dynamic_tables import DynamicTables
 from dynamic_tables.address import Address
 from dynamic_tables.engines.duckdb.shared_file import FileLocation
+from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.remote.client import RemoteCursor, connect_to_server
 from dynamic_tables.serving import ServeOptions, Serving
 from runner.harness import PASSWORD, eventually
@@ -237,3 +238,17 @@ def test_without_a_server_it_is_one_second(site):
     site.sql("insert into orders values (1)")
     site.shows(TOTAL, [(2,)])
     assert eventually(lambda: site.status_of("total")).allowed_lag == 1
+
+
+def test_dbt_reads_as_any_client_does(connect, site):
+    with connect() as client, closing(RemoteCursor(connect_to_server(site.path))) as dbt:
+        for expected, opening in ((2, "select 1"), (3, "begin")):
+            client.execute("insert into orders values (1)")
+            dbt.execute(opening)
+            assert dbt.execute("from shown").fetchall() == [(expected,)]
+        dbt.execute("commit")
+        client.execute("insert into orders values (-1)")
+        dbt.execute("begin")
+        assert dbt.execute("select count(*) from orders").fetchall() == [(4,)]
+        with pytest.raises(DynamicTableError, match="could not be refreshed"):
+            dbt.execute("from shown")

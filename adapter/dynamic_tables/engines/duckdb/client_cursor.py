@@ -59,6 +59,10 @@ class ClientCursor:
             self.run(statement, (), lambda _: None)
         return self.run(last, parameters, fetch)
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._transaction is not None
+
     def has_written(self, table: TableName) -> bool:
         """In the open transaction."""
         return self._transaction is not None and not self._transaction[0].written.isdisjoint(targets_of(table))

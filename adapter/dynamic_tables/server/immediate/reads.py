@@ -15,7 +15,7 @@ from dynamic_tables.names import TableName
 from dynamic_tables.server.backend import Backend
 from dynamic_tables.server.errors import SqlError
 from dynamic_tables.server.immediate.reach import read_by
-from dynamic_tables.server.immediate.tables import Errors, ImmediateTables
+from dynamic_tables.server.immediate.tables import Errors, ImmediateTables, first_error
 from dynamic_tables.server.rows import Result
 from dynamic_tables.server.statement import Statement
 from dynamic_tables.server.supervisor import Supervisor
@@ -66,8 +66,7 @@ class ImmediateReads:
         )
 
     def _read_by(self, statement: Statement, sql: str, among: Collection[TableName]) -> set[TableName]:
-        among = among and [name for name in among if name in self._tables.names]
-        return read_by(self._backend, statement, sql, self._tables.graph, among) if among else set()
+        return read_by(self._backend, statement, sql, self._tables, among)
 
     def _catch_up(self, names: set[TableName]) -> Errors:
         """A client that stops waiting leaves the refresh to finish."""
@@ -78,5 +77,5 @@ class ImmediateReads:
 
 
 def _refuse(read: set[TableName], errors: Errors) -> None:
-    for name in sorted(read & errors.keys(), key=str):
-        raise SqlError("55000", f"{name} has target_lag immediate, and could not be refreshed. {errors[name]}")
+    if error := first_error(read, errors):
+        raise SqlError("55000", error)

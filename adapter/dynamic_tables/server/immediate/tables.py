@@ -102,6 +102,13 @@ class ImmediateTables:
         return known.version == self._sources.definitions_version and not is_registered
 
 
+def first_error(read: set[TableName], errors: Errors) -> str | None:
+    if not (failed := read & errors.keys()):
+        return None
+    name = min(failed, key=str)
+    return f"{name} has target_lag immediate, and could not be refreshed. {errors[name]}"
+
+
 def _inputs(graph: Graph, name: TableName) -> frozenset[TableName] | None:
     lineage = [graph.records[each] for each in reachable([name], graph.parents)]
     if any(not record.plan or record.plan.untracked for record in lineage):
