@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, Self
+from urllib.parse import unquote
 
 from dynamic_tables import config_values as read
 from dynamic_tables.config_values import Index, Reader, one_of
 from dynamic_tables.durations import IMMEDIATE, Duration, parse_duration
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import fold, quote
+from dynamic_tables.names import fold, quote, split_name
 
 FOREIGN_KEYS = frozenset(
     {
@@ -96,8 +98,9 @@ class Config(_Keys):
 class SourceConfig(_Keys):
     change_capture: str | None = _key(one_of("stream", "binlog", "append_only"))
     binlog_ttl: Duration | None = _key(parse_duration)
-    format: str | None = _key(one_of("delta", "iceberg", "paimon"))
+    format: str | None = _key(one_of("delta", "iceberg", "paimon", "postgres"))
     location: str | None = _key(read.text)
+    remote_table: str | None = _key(read.table_name)
     loaded_by: dict[str, Any] | None = _key(dict)
     """Set by the adapter: how a dbt-duckdb plugin loads it."""
 
@@ -173,7 +176,24 @@ def parse_source_config(source: str, given: Mapping[str, Any]) -> SourceConfig:
         raise ConfigError(
             f"{source}: a {config.format} table has its own versions and takes no triggers. Remove change_capture."
         )
+    if config.format == "postgres":
+        _check_postgres(source, config)
+    elif config.remote_table:
+        raise ConfigError(f"{source}: remote_table needs format postgres. Set that, or remove remote_table.")
     return config
+
+
+def _check_postgres(source: str, config: SourceConfig) -> None:
+    """No message repeats the location, which may hold a password."""
+    scheme, _, rest = str(config.location).partition("://")
+    if ":" in rest.rpartition("@")[0] or re.search(r"(password|secret)\s*=", unquote(scheme + rest), re.I):
+        raise ConfigError(
+            f"{source}: its location holds a password, and would be stored. Move that to PGPASSWORD or ~/.pgpass."
+        )
+    if scheme not in ("postgresql", "postgres"):
+        raise ConfigError(f"{source}: its location is not a libpq URI. Write it like postgresql://user@host/database.")
+    if config.remote_table and len(split_name(config.remote_table)) != 2:
+        raise ConfigError(f"{source}: remote_table {config.remote_table!r} is not schema.table. Give both parts.")
 
 
 def column_named(key: str, name: str, columns: Iterable[str]) -> str:

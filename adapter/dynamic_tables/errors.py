@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+UNREACHABLE = "cannot be reached"
+"""In the message about a source that is down. That is no fault of a table, so the runner keeps trying."""
+
 
 class DynamicTableError(Exception):
     """A problem that the user can act on. The message names the table, the cause and the next step."""

@@ -112,6 +112,8 @@ class Status:
     failed_tests: list[str] = field(default_factory=list)
     """The names of its data tests that fail, under `on_test_failure`."""
     refresh_cron: str | None = None
+    replication_slots: list[dict[str, Any]] = field(default_factory=list)
+    """The `name` of the slot of each PostgreSQL that it reads, and the `wal_bytes` that this holds, if known."""
 
 
 @dataclass(frozen=True)

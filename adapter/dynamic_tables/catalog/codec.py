@@ -211,6 +211,17 @@ class _TrackingShape(Shape[t.Tracking]):
         return replace(tracking, memo=_MEMOS.get(tracking.method, _NO_MEMO).decode(memo | summary))
 
 
+_REPLICATION = Shape(
+    t.Replication,
+    location="location",
+    slot="slot",
+    position="position",
+    signature="signature",
+    oid="oid",
+    fault="fault",
+    rows="rows",
+    fingerprint="fingerprint",
+)
 TRACKING = _TrackingShape(
     t.Tracking,
     id="id",
@@ -227,6 +238,7 @@ TRACKING = _TrackingShape(
     floor_is_bulk="floor_is_bulk",
     last_deletion="last_deletion",
     logged_rows="logged_rows",
+    replication=Key("replication", _REPLICATION, absent=None),
 )
 MIRROR_STATE = Shape(
     t.MirrorState,

@@ -31,6 +31,8 @@ class Graph:
         self.sources = sources or {}
         """By database and id."""
         self.state_bytes = state_bytes or {}
+        self.held_wal: Mapping[str, int | None] = {}
+        """The bytes that each replication slot holds. Measured with `state_bytes`."""
         self.isolated = frozenset(
             name for name, record in by_name.items() if record.definition.config.computing_resource == "isolated"
         )
@@ -54,6 +56,13 @@ class Graph:
             inherited = (cron for child in self.children[name] for cron in found.get(child, ()))
             found[name] = tuple(dict.fromkeys(filter(None, [record.definition.cron, *inherited])))
         return found
+
+    def slots(self, name: TableName) -> dict[str, int | None]:
+        """The part of `held_wal` for the sources that a table reads itself."""
+        inputs = self.records[name].inputs if self.held_wal else ()
+        sources = (self.sources.get((name.database, each.identifier(name.database))) for each in inputs)
+        used = {each.replication.slot for each in sources if each and each.replication}
+        return {slot: size for slot, size in self.held_wal.items() if slot in used}
 
     def own_lag(self, name: TableName) -> float | None:
         lag = self.records[name].definition.config.target_lag

@@ -80,6 +80,23 @@ class MirrorState:
 
 
 @dataclass
+class Replication:
+    """Of the table that holds a PostgreSQL source's rows."""
+
+    location: str
+    slot: str = ""
+    position: int = 0
+    """The mirror has the transactions that committed before this place in the WAL."""
+    signature: str | None = None
+    """Of the remote table's structure. None while the mirror needs a snapshot."""
+    oid: int = 0
+    fault: str | None = None
+    """Why it could not be followed, when that was last tried."""
+    rows: int = 0
+    fingerprint: str | None = None
+
+
+@dataclass
 class Tracking:
     id: str
     label: str
@@ -100,3 +117,5 @@ class Tracking:
     last_deletion: int = 0
     logged_rows: int = 0
     memo: Memo = field(default_factory=Memo)
+    replication: Replication | None = None
+    """While the source is part of a replication slot."""

@@ -34,6 +34,12 @@ def status(context: Context) -> int:
     print_table(with_databases([_status_cells(*row) for row in shown], [status.database for status, _ in shown]))
     for error in filter(None, (status.last_error for status, _ in shown)):
         print(f"\n{printable(error)}")
+    slots = {slot["name"]: slot["wal_bytes"] for status, _ in shown for slot in status.replication_slots}
+    for name, held in slots.items():
+        print(
+            f"\nThe slot {name} "
+            + ("is lost, or its server is down." if held is None else f"holds {size(held)} of WAL.")
+        )
     if not found:
         tell(f"There are no dynamic tables in {context.database.label}.")
     if orphaned:

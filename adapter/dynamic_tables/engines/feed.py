@@ -63,6 +63,9 @@ class Feed(Protocol):
     def stale_copies(self, consumer: Record) -> list[str]:
         """For `verify`: how each source that the table's query reads from our copy differs from it. Writes nothing."""
 
+    def held_wal(self) -> dict[str, int | None]:
+        """For `status`: the bytes of WAL that each of our replication slots holds now. None if that cannot be asked."""
+
     def wants_diff(self, table: Record) -> bool:
         """Before a rebuild: whether there are consumers, and the table holds what they last saw."""
 

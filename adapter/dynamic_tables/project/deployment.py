@@ -39,7 +39,8 @@ def config_to_apply(model: str, config: Config, sql: str, deployed: Definition |
 
 def source_config(source: str, meta: Mapping[str, Any], is_mirrored: bool) -> SourceConfig:
     if not is_mirrored:
-        meta = {key: each for key, each in meta.items() if MIRROR_KEYS.isdisjoint({key, near_miss(key, SOURCE_KEYS)})}
+        unused = MIRROR_KEYS | {"remote_table"}
+        meta = {key: each for key, each in meta.items() if unused.isdisjoint({key, near_miss(key, SOURCE_KEYS)})}
     return parse_source_config(source, {"meta": meta})
 
 

@@ -77,14 +77,19 @@ def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
     records: list[Record] = []
     sources: dict[tuple[str, str], Tracking] = {}
     sizes: dict[TableName, int] = {}
+    held_wal: dict[str, int | None] = {}
     for database in engine.databases():
-        with reading(engine, database) as (_, catalog):
+        with reading(engine, database) as (session, catalog):
             records += catalog.tables.values()
             sources |= {(database, source_id): tracking for source_id, tracking in catalog.sources.items()}
             if with_sizes:
                 by_id = catalog.store.state_bytes()
                 sizes |= {name: by_id.get(record.id, 0) for name, record in catalog.tables.items()}
-    return Graph(records, sources, sizes)
+                if any(tracking.replication for tracking in catalog.sources.values()):
+                    held_wal |= session.feed(catalog).held_wal()
+    graph = Graph(records, sources, sizes)
+    graph.held_wal = held_wal
+    return graph
 
 
 def read_definitions(engine: Engine) -> dict[TableName, Definition]:

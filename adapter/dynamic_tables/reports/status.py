@@ -94,7 +94,7 @@ def table_statuses(graph: Graph) -> list[TableStatus]:
             needs_dbt=needs_dbt[name],
             stored_time=record.data_time,
             data_time=record.data_time,
-            stored_status=_stored_status(record, parents, graph.state_bytes.get(name, 0)),
+            stored_status=_stored_status(record, parents, graph),
             crons=crons[name],
             cron_grace=grace if crons[name] else 0.0,
         )
@@ -105,7 +105,7 @@ def with_times(found: list[TableStatus], times: Mapping[TableName, float]) -> li
     return [replace(each, data_time=times[each.name]) if each.name in times else each for each in found]
 
 
-def _stored_status(record: Record, parents: list[Status], state_bytes: int) -> Status:
+def _stored_status(record: Record, parents: list[Status], graph: Graph) -> Status:
     progress, lag = record.progress, record.definition.config.target_lag
     causes = (parent.waiting_for or (parent.table if parent.state != "active" else None) for parent in parents)
     return Status(
@@ -115,11 +115,12 @@ def _stored_status(record: Record, parents: list[Status], state_bytes: int) -> S
         target_lag=str(lag) if lag else None,
         lag_seconds=None,
         rows=progress.rows,
-        state_bytes=state_bytes,
+        state_bytes=graph.state_bytes.get(record.name, 0),
         last_error=progress.last_error,
         waiting_for=next(filter(None, causes), None),
         late_rows=progress.storage.late_rows,
         kept_rows=progress.storage.kept_rows,
         failed_tests=progress.failed_tests,
         refresh_cron=record.definition.config.refresh_cron,
+        replication_slots=[{"name": slot, "wal_bytes": size} for slot, size in graph.slots(record.name).items()],
     )

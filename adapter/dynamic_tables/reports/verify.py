@@ -8,7 +8,7 @@ from dataclasses import replace
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import EngineError
+from dynamic_tables.errors import EngineError, StartAgain
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.planner import plan_query
 from dynamic_tables.refresh.access import read_graph, reading_table
@@ -20,12 +20,21 @@ from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import listed
 from dynamic_tables.syntax.statements import bracketed
 
+_ATTEMPTS = 5
+
 
 def verify(engine: Engine, name: TableName) -> Verification:
     needs_dbt = read_graph(engine).needs_dbt().get(name, ())
-    with reading_table(engine, name) as (session, catalog, record):
-        stale = session.feed(catalog).stale_copies(record)
-        found = _verify(session, record)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        with reading_table(engine, name) as (session, catalog, record):
+            try:
+                stale = session.feed(catalog).stale_copies(record)
+            except StartAgain as reason:  # A refresh has overtaken our snapshot.
+                if attempts_left:
+                    continue
+                stale = [str(reason)]
+            found = _verify(session, record)
+            break
     caveats = [f"as of the last dbt run of {listed(each.name for each in needs_dbt)}"] * bool(needs_dbt)
     detail = "; ".join(filter(None, [found.detail, *stale, *caveats]))
     return replace(found, ok=found.ok and not stale, detail=detail, database=name.database)

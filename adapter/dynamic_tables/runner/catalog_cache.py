@@ -32,6 +32,8 @@ class CatalogCache:
     @property
     def is_current(self) -> bool:
         """As far as is known: a write by another process shows only when the database is opened."""
+        if self.graph.held_wal and time.time() - self._measured_at > _SIZES_EVERY_SECONDS:
+            return False  # A slot holds ever more WAL just when no table is refreshed.
         return self._writes_seen == self._database.write_detector.outside_writes
 
     def invalidate(self) -> None:
@@ -39,7 +41,7 @@ class CatalogCache:
 
     def read(self, engine: Engine) -> None:
         graph = read_graph(engine)
-        graph.state_bytes = self.graph.state_bytes
+        graph.state_bytes, graph.held_wal = self.graph.state_bytes, self.graph.held_wal
         if graph.records.keys() - graph.state_bytes.keys() or time.time() - self._measured_at > _SIZES_EVERY_SECONDS:
             graph, self._measured_at = read_graph(engine, with_sizes=True), time.time()
         self.graph, self.statuses = graph, table_statuses(graph)

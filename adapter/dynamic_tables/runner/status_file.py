@@ -72,6 +72,7 @@ _STATUS = Shape(
     kept_rows=Key("kept_rows", absent=0),
     failed_tests=Key("failed_tests", LIST, absent=[]),
     refresh_cron=Key("refresh_cron", absent=None),
+    replication_slots=Key("replication_slots", absent=[]),
 )
 _TABLE = Shape(
     TableStatus,

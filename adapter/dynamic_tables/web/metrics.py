@@ -20,6 +20,7 @@ def metrics(publisher: StatusPublisher, timelines: Timelines, server: HasClients
     tables = [({"database": each.name.database, "table": str(each.name)}, each) for each in runner.tables]
     statuses = [(labels, table.status) for labels, table in tables]
     totals = [(labels, timelines.of(table.name).totals) for labels, table in tables]
+    slots = {slot["name"]: slot["wal_bytes"] for _, status in statuses for slot in status.replication_slots}
     families: Families = {
         ("dynamic_table_lag_seconds", "Age of the source snapshot that the table reflects."): (
             (labels, status.lag_seconds) for labels, status in statuses
@@ -57,6 +58,9 @@ def metrics(publisher: StatusPublisher, timelines: Timelines, server: HasClients
             (labels | {"change": change}, counts[change])
             for labels, counts in totals
             for change in ("inserted", "deleted")
+        ),
+        ("dynamic_slot_wal_bytes", "WAL that PostgreSQL keeps for our replication slot."): (
+            ({"slot": name}, held) for name, held in slots.items()
         ),
         ("dynamic_runner_healthy", "Whether it can reach and write the database."): [({}, int(not runner.problem))],
         ("dynamic_runner_start_time_seconds", "When the runner started."): [({}, runner.started_at)],

@@ -42,6 +42,7 @@ class DuckDBEngine(Engine):
         self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
         self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
+        self._sessions: set[DuckDBSession] = set()
 
     def on(
         self, cursor: duckdb.DuckDBPyConnection | None = None, write_detector: DuckDBWriteDetector | None = None
@@ -78,7 +79,7 @@ class DuckDBEngine(Engine):
     @contextmanager
     def session(self, database: str) -> Iterator[DuckDBSession]:
         with self._cursor() as cursor:
-            yield DuckDBSession(
+            session = DuckDBSession(
                 cursor,
                 database,
                 self._write_detector.watch(database),
@@ -86,6 +87,10 @@ class DuckDBEngine(Engine):
                 self._registrations,
                 plugins_of(self.connection),
             )
+            self._sessions.add(session)
+            with session.resources:
+                session.resources.callback(self._sessions.discard, session)
+                yield session
 
     def lock(self, database: str) -> AbstractContextManager[None]:
         return database_lock(self.connection, database)
@@ -138,6 +143,8 @@ class DuckDBEngine(Engine):
             raise EngineError("a dynamic table is exactly one SELECT statement")
 
     def cancel(self) -> None:
+        for session in list(self._sessions):
+            session.is_cancelled = True
         for cursor in list(self._cursors):
             with suppress(duckdb.Error):
                 cursor.interrupt()

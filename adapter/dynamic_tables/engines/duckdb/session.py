@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -30,12 +30,14 @@ from dynamic_tables.errors import EngineError, Interrupted, TimedOut
 from dynamic_tables.names import TableName, fold, literal, quote
 from dynamic_tables.syntax.statements import tables_named
 
+_INTERRUPTED = "The refresh was interrupted, and nothing was changed."
+
 
 def engine_error(error: duckdb.Error) -> EngineError | Interrupted:
     if isinstance(error, duckdb.InterruptException) and "maximum execution time" in str(error):
         return TimedOut("a statement ran past max_execution_time")
     if isinstance(error, duckdb.InterruptException):
-        return Interrupted("The refresh was interrupted, and nothing was changed.")
+        return Interrupted(_INTERRUPTED)
     # The excerpt would point into generated SQL, which the user did not write.
     return EngineError(" ".join(re.sub(r"\n+LINE \d+:.*", "", str(error), flags=re.S).split())[:1000])
 
@@ -58,6 +60,10 @@ class DuckDBSession(Session):
         self.inspector = DuckDBInspector(self)
         self.search_path = [(database, "main")]
         self.after_commit: list[Callable[[], None]] = []
+        self.resources = ExitStack()
+        """Closed with the session, whether or not it has committed."""
+        self.is_cancelled = False
+        self.expected: set[TableName] = set()
         self.row_counts = RowCounts(self)
         self._watch = watch
         self.served = watch if isinstance(watch, ServedWatch) else None
@@ -103,6 +109,11 @@ class DuckDBSession(Session):
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
+
+    def raise_if_cancelled(self) -> None:
+        """For long work outside DuckDB, which forgets an interrupt that comes between two statements."""
+        if self.is_cancelled:
+            raise Interrupted(_INTERRUPTED)
 
     def execute_aside(self, sql: str) -> None:
         """Commits at once, whatever becomes of the round."""
@@ -183,6 +194,7 @@ class DuckDBSession(Session):
         return True
 
     def expect(self, names: Iterable[TableName]) -> None:
+        self.expected = set(names)
         self.row_counts = RowCounts(self, names)
 
     def is_untouched(self, name: TableName) -> bool:

@@ -17,6 +17,7 @@ from dynamic_tables.engines.trino import published_changes, snapshots
 from dynamic_tables.engines.trino.capture import SnapshotDiff, listing_name
 from dynamic_tables.engines.trino.client import Missing, Rejected
 from dynamic_tables.engines.trino.snapshots import History
+from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, digest
 from dynamic_tables.plan.inspector import Described
 from dynamic_tables.plan.operators import Source
@@ -48,6 +49,11 @@ class SnapshotFeed:
 
     def configure(self, source: Source, config: SourceConfig) -> None:
         """Snapshots need no setting."""
+        if config.format == "postgres":
+            raise ConfigError(
+                f"{source}: format postgres works only on DuckDB. Remove it, and read the table through "
+                "Trino's PostgreSQL connector."
+            )
 
     def prepare(self, consumer: Record) -> None:
         """No source is ours to materialize."""
@@ -107,6 +113,9 @@ class SnapshotFeed:
 
     def stale_copies(self, consumer: Record) -> list[str]:
         return []
+
+    def held_wal(self) -> dict[str, int | None]:
+        return {}
 
     def wants_diff(self, table: Record) -> bool:
         """Also where a source has no snapshots: every refresh is then a rebuild, and most find nothing to write."""

@@ -107,6 +107,9 @@ class DuckDBFeed:
     def stale_copies(self, consumer: Record) -> list[str]:
         return self._mirrors.stale_inputs(consumer)
 
+    def held_wal(self) -> dict[str, int | None]:
+        return {slot: size for source in self._mirrors.sources() for slot, size in source.held_wal().items()}
+
     def wants_diff(self, table: Record) -> bool:
         tracking = self._catalog.sources.get(table.id)
         if not tracking or tracking.method != CHANGE_LOG:
@@ -155,7 +158,7 @@ class DuckDBFeed:
         if not tracking.method:
             self._restart(source, tracking, columns, Unknown(f"{source} is a new input"))
         elif (method == MIRROR) != (tracking.method == MIRROR):
-            self._restart(source, tracking, columns, Unknown(f"{source} became, or stopped being, a lake source"))
+            self._restart(source, tracking, columns, Unknown(f"{source} became, or stopped being, a mirrored source"))
         elif (method == CHANGE_LOG) != (tracking.method == CHANGE_LOG):
             self._restart(source, tracking, columns, Unknown(f"{source} became, or stopped being, a dynamic table"))
         elif not self._has_same_columns(source, tracking):
@@ -201,6 +204,7 @@ class DuckDBFeed:
 
     def _abandon(self, tracking: Tracking) -> None:
         if tracking.method:
+            self._mirrors.release(tracking)
             self._stop(tracking)
             self._session.drop_internal(f"source_{tracking.id}_")
             self._catalog.sources[tracking.id] = Tracking(tracking.id, tracking.label, tracking.config)

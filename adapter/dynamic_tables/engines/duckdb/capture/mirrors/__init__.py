@@ -1,1 +1,1 @@
-"""Sources whose rows live elsewhere, and are copied into a table: Delta Lake, Iceberg and Paimon."""
+"""Sources whose rows live elsewhere, and are copied into a table: Delta Lake, Iceberg, Paimon and PostgreSQL."""

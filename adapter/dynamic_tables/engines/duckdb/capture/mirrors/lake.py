@@ -27,25 +27,24 @@ from dynamic_tables.engines.duckdb.capture.mirrors.version import LakeVersion, U
 from dynamic_tables.engines.feed import Change, Unknown
 from dynamic_tables.errors import ConfigError, Drift, Interrupted
 from dynamic_tables.formatting import counted
-from dynamic_tables.names import TableName, digest, literal, quote
+from dynamic_tables.names import TableName, digest, quote
 from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
-    from dynamic_tables.engines.duckdb.session import DuckDBSession
+    from dynamic_tables.engines.duckdb.capture.mirrors.mirrors import Mirrors
 
-_OWNED = "A copy of a lake table, kept by dbt-dynamic-tables."
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ARROW = "_dynamic_tables_lake_rows"
 
 
 class LakeSource(MirroredSource):
-    def __init__(self, session: DuckDBSession, table: TableName, tracking: Tracking) -> None:
-        super().__init__(session, table, tracking)
-        self._script = Script(session)
+    def __init__(self, mirrors: Mirrors, table: TableName, tracking: Tracking) -> None:
+        super().__init__(mirrors, table, tracking)
+        self._script = Script(self.session)
         self._format, self._location = str(tracking.config.format), str(tracking.config.location)
-        self._state_table = session.internal(f"{state_prefix(tracking)}state")
+        self._state_table = self.session.internal(f"{state_prefix(tracking)}state")
         self._state = MirrorState()
 
     def check_config(self) -> None:
@@ -57,7 +56,7 @@ class LakeSource(MirroredSource):
     def sync(self, reload: bool) -> Change:
         stored = self.session.fetch(f"SELECT state FROM {self._state_table}")
         self._state = MIRROR_STATE.loads(stored[0][0]) if stored else MirrorState()
-        is_intact = self._is_intact()
+        is_intact = self.is_intact(self._state.fingerprint, self._state.rows)
         with self._errors_explained() as options:
             version = self._latest(options)
             if not is_intact:
@@ -88,26 +87,6 @@ class LakeSource(MirroredSource):
     def _latest(self, options: dict[str, str]) -> LakeVersion:
         location = self._location if "://" in self._location else os.path.abspath(os.path.expanduser(self._location))
         return latest_version(self._format, location, options)
-
-    def _is_intact(self) -> bool:
-        found = self.session.inspector.find(self.table.key)
-        has_same_columns = found and found.fingerprint == self._state.fingerprint
-        if has_same_columns and self._count() == self._state.rows:
-            return True
-        if found and not self._is_ours(found.name):
-            raise ConfigError(
-                f"{self.table} is to hold the rows of a {self._format} table, but a table or view of that name "
-                "exists already. Drop it, or give the source another name."
-            )
-        return False
-
-    def _count(self) -> int:
-        return self.session.inspector.value(f"SELECT count(*) FROM {self.table.sql}")
-
-    def _is_ours(self, name: TableName) -> bool:
-        parts = listed(map(literal, (name.database, name.schema, name.name, _OWNED)))
-        columns = "database_name, schema_name, table_name, comment"
-        return bool(self.session.fetch(f"SELECT 1 FROM duckdb_tables() WHERE ({columns}) = ({parts})"))
 
     def _advance(self, version: LakeVersion) -> Change:
         if not version.shares_keys_with(self._state.version):
@@ -174,15 +153,11 @@ class LakeSource(MirroredSource):
         return Unknown(f"something else changed the copy of {self.table}, so it was loaded again")
 
     def _load(self, version: LakeVersion) -> None:
-        session, table, parts = self.session, self.table, version.parts()
-        session.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(table.database)}.{quote(table.schema)}")
+        parts = version.parts()
         with self._registered(version.read_all()):
-            rows = session.execute(f"CREATE OR REPLACE TABLE {table.sql} AS FROM {_ARROW}")
-        session.execute(f"COMMENT ON TABLE {table.sql} IS {literal(_OWNED)}")
-        session.inspector.forget()
-        found = session.inspector.find(table.key)
-        columns = [list(column) for column in session.inspector.describe(table.sql)]
-        self._state = MirrorState(rows, found.fingerprint if found else None, digest(version.schema_id()), columns)
+            rows, fingerprint = self.replace(f"FROM {_ARROW}")
+        columns = [list(column) for column in self.session.inspector.describe(self.table.sql)]
+        self._state = MirrorState(rows, fingerprint, digest(version.schema_id()), columns)
         self._save(version, parts)
 
     def _save(self, version: LakeVersion, parts: dict[str, Any]) -> None:

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.catalog import Catalog
+from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.mirrors.lake import LakeSource
 from dynamic_tables.engines.duckdb.capture.mirrors.plugin import PluginSource
+from dynamic_tables.engines.duckdb.capture.mirrors.postgres.source import PostgresSource
 from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
 from dynamic_tables.engines.duckdb.inspector import mentions
 from dynamic_tables.engines.feed import Change
@@ -18,67 +20,98 @@ from dynamic_tables.names import TableName, fold, split_name
 from dynamic_tables.plan.operators import Source
 
 if TYPE_CHECKING:
+    from dynamic_tables.engines.duckdb.capture.mirrors.postgres.subscription import Subscription
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 
 _KINDS: dict[str | None, type[MirroredSource]] = dict.fromkeys(("delta", "iceberg", "paimon"), LakeSource)
+_KINDS["postgres"] = PostgresSource
 
 
 class Mirrors:
     def __init__(self, session: DuckDBSession, catalog: Catalog, report: Callable[[Tracking, Change], None]) -> None:
-        self._session, self._catalog, self._report = session, catalog, report
+        self.session, self.catalog, self.report = session, catalog, report
         self._synced: set[TableName] = set()
+        self._asked: set[TableName] = set()
         self.to_reload: set[TableName] = set()
+        self.subscriptions: dict[str, Subscription] = {}
+        """By location."""
 
     def configure(self, table: TableName, tracking: Tracking) -> None:
-        """A table that stops being a lake source keeps its rows."""
+        """A table that stops being mirrored keeps its rows."""
+        if tracking.config.format != "postgres":
+            PostgresSource(self, table, tracking).release()
         if not tracking.config.is_mirrored:
-            self._session.drop_internal(state_prefix(tracking))
+            self.session.drop_internal(state_prefix(tracking))
             return
         source = self._source(table, tracking)
         source.check_config()
-        if table in self._catalog.tables:
-            raise ConfigError(f"{table} is a dynamic table, and cannot also be a lake source. Choose another name.")
-        if table.key[0] == fold(self._session.database):
+        if table in self.catalog.tables:
+            raise ConfigError(
+                f"{table} is a dynamic table, and cannot also be a {source.kind} source. Choose another name."
+            )
+        if table.key[0] == fold(self.session.database):
             source.create_state()
             self.sync(table)
 
     def sync_inputs(self, consumer: Record) -> None:
-        for table in self._read_by(consumer):
+        tables = self._read_by(consumer)
+        self._asked.update(tables)
+        for table in tables:
             self.sync(table)
+
+    def is_needed(self, table: TableName) -> bool:
+        """Whether a dynamic table of this round reads it, as far as is known."""
+        records = self.catalog.tables
+        parents = {name: [each for each in record.upstream if each in records] for name, record in records.items()}
+        in_round = reachable(records.keys() & self.session.expected, parents)
+        return table in self._asked or any(table in records[name].inputs for name in in_round)
+
+    def sources(self) -> list[MirroredSource]:
+        """Those that are kept in this database."""
+        return [self._source(table, tracking) for table, tracking in self._loaded().items()]
+
+    def release(self, tracking: Tracking) -> None:
+        """Its last consumer has gone."""
+        for source in self.sources():
+            if source.tracking is tracking:
+                source.release()
 
     def stale_inputs(self, consumer: Record) -> list[str]:
         """What tells each of its copies from the original."""
         read = {source.table: list(names) for source, names in (consumer.plan.sources if consumer.plan else {}).items()}
-        sources = (self._source(table, self._catalog.tracking(Source(table))) for table in self._read_by(consumer))
+        sources = (self._source(table, self.catalog.tracking(Source(table))) for table in self._read_by(consumer))
         return list(filter(None, (source.compare(read.get(source.table)) for source in sources)))
+
+    def _loaded(self) -> dict[TableName, Tracking]:
+        database, loaded = self.session.database, filter(_is_loaded, self.catalog.sources.values())
+        named = ((TableName(database, *split_name(each.label)), each) for each in loaded)
+        return {table: tracking for table, tracking in named if table.identifier(database) == tracking.id}
 
     def _read_by(self, consumer: Record) -> list[TableName]:
         """A query without a plan, or with a part that hides its tables, may read any whose name it mentions."""
-        database, loaded = self._session.database, filter(_is_loaded, self._catalog.sources.values())
-        named = ((TableName(database, *split_name(each.label)), each.id) for each in loaded)
-        tables = [table for table, source_id in named if table.identifier(database) == source_id]
-        plan = consumer.plan
+        tables, plan = self._loaded(), consumer.plan
         unclear = [source.sql for source in (plan.sources if plan else ()) if not source.table]
         unclear += [consumer.definition.sql] * (not plan or plan.untracked)
-        text = self._session.inspector.with_views("\n".join(unclear)) if tables and unclear else ""
+        text = self.session.inspector.with_views("\n".join(unclear)) if tables and unclear else ""
         return [table for table in tables if table in consumer.inputs or mentions(text, table.name)]
 
     def sync(self, table: TableName) -> None:
         if table in self._synced:
             return
-        if table.key[0] != fold(self._session.database):
+        tracking = self.catalog.tracking(Source(table))
+        source = self._source(table, tracking)
+        if table.key[0] != fold(self.session.database):
             raise ConfigError(
-                f"the lake source {table} is in another database. Declare it in {self._session.database}."
+                f"the {source.kind} source {table} is in another database. Declare it in {self.session.database}."
             )
-        tracking = self._catalog.tracking(Source(table))
-        change = self._source(table, tracking).sync(reload=table in self.to_reload)
+        change = source.sync(reload=table in self.to_reload)
         self._synced.add(table)
-        self._report(tracking, change)
+        self.report(tracking, change)
 
     def _source(self, table: TableName, tracking: Tracking) -> MirroredSource:
         kind = PluginSource if tracking.config.loaded_by else _KINDS[tracking.config.format]
-        return kind(self._session, table, tracking)
+        return kind(self, table, tracking)
 
 
 def _is_loaded(tracking: Tracking) -> bool:

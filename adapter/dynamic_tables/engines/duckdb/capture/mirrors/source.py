@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.feed import Change
-from dynamic_tables.names import TableName
+from dynamic_tables.errors import ConfigError
+from dynamic_tables.names import TableName, literal
+from dynamic_tables.syntax.expressions import listed
 
 if TYPE_CHECKING:
-    from dynamic_tables.engines.duckdb.session import DuckDBSession
+    from dynamic_tables.engines.duckdb.capture.mirrors.mirrors import Mirrors
+
+_OWNED = "A copy of a % table, kept by dbt-dynamic-tables."
 
 
 class MirroredSource(ABC):
     """Keeps an ordinary table under the source's name, where any model or test can read it."""
 
-    def __init__(self, session: DuckDBSession, table: TableName, tracking: Tracking) -> None:
-        self.session, self.table, self.tracking = session, table, tracking
+    kind = "lake"
+
+    def __init__(self, mirrors: Mirrors, table: TableName, tracking: Tracking) -> None:
+        self.mirrors, self.session, self.table, self.tracking = mirrors, mirrors.session, table, tracking
 
     @abstractmethod
     def check_config(self) -> None:
@@ -34,6 +40,42 @@ class MirroredSource(ABC):
     def compare(self, columns: list[str] | None) -> str | None:
         """Reads the source whole, and says how those columns of the mirror differ from it. Writes nothing."""
         return None
+
+    def release(self) -> None:  # noqa: B027
+        """Its last reader, or its config, has gone. Gives up what it holds outside the database, after the commit."""
+
+    def held_wal(self) -> dict[str, int | None]:
+        """The bytes that its replication slot holds now, by the slot's name. None if that cannot be asked."""
+        return {}
+
+    def is_intact(self, fingerprint: str | None, rows: int) -> bool:
+        """Whether the mirror looks as it was left. Refuses a table of that name that is not a mirror."""
+        inspector = self.session.inspector
+        found = inspector.find(self.table.key)
+        has_same_columns = found and found.fingerprint == fingerprint
+        if has_same_columns and inspector.value(f"SELECT count(*) FROM {self.table.sql}") == rows:
+            return True
+        if found and not self._is_ours(found.name):
+            raise ConfigError(
+                f"{self.table} is to hold the rows of a {self.tracking.config.format} table, but a table or view of "
+                "that name exists already. Drop it, or give the source another name."
+            )
+        return False
+
+    def replace(self, query: str) -> tuple[int, str | None]:
+        """Makes the mirror afresh. Returns its number of rows, and its fingerprint."""
+        session, table = self.session, self.table
+        session.create_schema(table)
+        rows = session.execute(f"CREATE OR REPLACE TABLE {table.sql} AS {query}")
+        session.execute(f"COMMENT ON TABLE {table.sql} IS {literal(_OWNED.replace('%', self.kind))}")
+        session.inspector.forget()
+        found = session.inspector.find(table.key)
+        return rows, found.fingerprint if found else None
+
+    def _is_ours(self, name: TableName) -> bool:
+        parts = listed(map(literal, (name.database, name.schema, name.name)))
+        where = f"(database_name, schema_name, table_name) = ({parts}) AND comment LIKE {literal(_OWNED)}"
+        return bool(self.session.fetch(f"SELECT 1 FROM duckdb_tables() WHERE {where}"))
 
 
 def state_prefix(tracking: Tracking) -> str:

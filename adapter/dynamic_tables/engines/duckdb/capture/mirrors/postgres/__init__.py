@@ -1,0 +1,1 @@
+"""PostgreSQL as a source: one snapshot, and then logical replication with pgoutput."""
