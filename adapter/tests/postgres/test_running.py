@@ -1,0 +1,130 @@
+"""With the runner and the server. For the long proof: POSTGRES_KILLS=200 pytest -s adapter/tests/postgres -k pgbench"""
+
+import os
+import random
+import threading
+import time
+from collections import Counter
+
+import pytest
+
+from postgres.harness import ORDERS, Shop
+from runner.harness import Site, eventually, fetch
+
+KILLS = int(os.environ.get("POSTGRES_KILLS", "4"))
+BALANCES = {"accounts": "abalance", "tellers": "tbalance", "branches": "bbalance", "history": "delta"}
+TOTALS = " union all ".join(
+    f"select '{name}' as name, coalesce(sum({column}), 0) as total, count(*) as n from public.pgbench_{name}"
+    for name, column in BALANCES.items()
+)
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path / "shop.duckdb") as site:
+        yield site
+
+
+@pytest.mark.parametrize("serves", [False, True])
+def test_an_idle_runner_sees_the_sources_commits(site, pg, serves):
+    pg.sql(ORDERS)
+    with site.tables() as tables:
+        tables.configure_source("public.orders", format="postgres", location=pg.location)
+        tables.create("total", "select sum(amount) from public.orders", target_lag="1 second")
+    runner = (site.serve if serves else site.start)("--listen", "0")
+    for total in (3, 6):
+        idle_until = time.time() + 1
+        eventually(lambda at=idle_until: (status := site.status_of("total")) and status.data_time > at)
+        pg.sql(f"update orders set amount = {total // 3}")
+        written_at = time.time()
+        eventually(lambda at=written_at: site.status_of("total").data_time > at)
+        if serves:
+            with runner.client() as client:
+                assert client.execute("from total").fetchall() == [(total,)]
+        else:
+            assert site.sql("from total") == [(total,)]
+    (slot,) = pg.slots()
+    assert f'dynamic_slot_wal_bytes{{slot="{slot}"}} ' in fetch(runner.url + "metrics").read().decode()
+    assert site.json("status")[0]["replication_slots"][0]["name"] == slot
+    assert f"The slot {slot} holds " in site.command("status").stdout
+
+
+def test_the_runner_outlasts_a_source_that_is_down(shop, server, monkeypatch):
+    monkeypatch.setattr("dynamic_tables.scheduler.retries.FIRST_PAUSE", 0.01)
+    shop.follow("orders", ddl=ORDERS)
+    shop.tables.create("orders_copy", "select * from public.orders", target_lag="1 second")
+    with shop.tables.runner():
+        server.crash()
+        try:
+            eventually(lambda: sum(each.action == "failed" for each in shop.tables.history()) > 5)
+        finally:
+            server.start()
+        shop.pg.sql("delete from orders")
+        eventually(lambda: shop.db.cursor().execute("from orders_copy").fetchall() == [])
+
+
+def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server):
+    assert pg.pgbench("--initialize").wait() == 0
+    pg.sql("alter table pgbench_history replica identity full")
+    with site.connect() as connection:
+        shop = Shop(pg, connection)
+        for name in BALANCES:
+            shop.declare(f"pgbench_{name}")
+        shop.tables.create("balances", TOTALS, target_lag="1 second", refresh_mode="incremental")
+    stop, seen, logs = threading.Event(), [0], []
+
+    def load():
+        while not stop.is_set():
+            bench = pg.pgbench("--no-vacuum", "--client=3", "--rate=300", "--time=100000")
+            while bench.poll() is None and not stop.wait(0.05):
+                pass
+            bench.kill()
+            bench.wait()
+            stop.wait(0.1)
+
+    def look(rows):
+        """Returns how many transactions it shows."""
+        assert len({total for _, total, _ in rows}) == 1, rows
+        seen.append(next(count for name, _, count in rows if name == "history"))
+        assert seen[-1] >= seen[-2]
+        return seen[-1]
+
+    def watch(runner):
+        with runner.client() as client:
+            before = look(client.execute("from balances").fetchall())
+            eventually(lambda: look(client.execute("from balances").fetchall()) > before)
+        time.sleep(random.random())
+
+    loader, runner = threading.Thread(target=load), site.serve()
+    loader.start()
+    try:
+        for kill in range(KILLS):
+            watch(runner)
+            if kill % 2:
+                server.crash()
+                server.start()
+                continue
+            if kill % 4:  # In the middle of a round.
+                eventually(lambda: pg.sql("select 1 from pg_stat_activity where application_name ~ 'dbt'"), 0)
+                time.sleep(random.random() / 10)
+            runner.kill()
+            runner.wait()
+            logs.append(runner.log)
+            look(site.sql("from balances"))
+            runner = site.start("--serve", "0")
+        watch(runner)
+        assert site.json("verify")[0]["ok"]
+    finally:
+        stop.set()
+        loader.join()
+    runner.stop()
+    eventually(lambda: not pg.sql("select 1 from pg_stat_activity where application_name = 'pgbench'"))
+    with site.tables() as tables:
+        tables.refresh()
+        actions = Counter(each.action for each in tables.history(limit=10**6))
+    assert sorted(site.sql("from balances")) == sorted(pg.sql(TOTALS))
+    accounts = "select aid, abalance from public.pgbench_accounts where abalance <> 0 order by aid"
+    assert site.sql(accounts) == pg.sql(accounts)
+    assert actions["full"] <= 1 < actions["incremental"]
+    assert not any("loaded again" in log for log in [*logs, runner.log])
+    print(f"{KILLS} kills beside {seen[-1]:,} transactions; {len(seen):,} reads added up; refreshes: {dict(actions)}")
