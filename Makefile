@@ -6,7 +6,7 @@ unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
 .PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol
-.PHONY: bench bench-serve bench-sources bench-runner demo-lake demo-trino test-trino bench-trino
+.PHONY: bench bench-serve bench-sources bench-postgres bench-runner demo-lake demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -78,6 +78,9 @@ bench-serve: setup
 
 bench-sources: setup
 	$(PYTHON) -m benchmarks.sources
+
+bench-postgres: setup
+	$(PYTHON) -m benchmarks.sources.postgres
 
 bench-runner: setup
 	$(PYTHON) -m benchmarks.runner lag
