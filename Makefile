@@ -5,7 +5,7 @@ TRINO_TESTS ?= all
 unexport TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
-.PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol
+.PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol fuzz-rewrite
 .PHONY: bench bench-serve bench-sources bench-postgres bench-runner demo-lake demo-trino test-trino bench-trino
 
 setup: .venv/installed
@@ -63,6 +63,9 @@ fuzz-history: setup
 
 fuzz-protocol: setup
 	FUZZ_SEEDS=200 $(PYTHON) -m pytest -q adapter/tests/server/test_fuzz.py
+
+fuzz-rewrite: setup
+	REWRITE_QUERIES=5000 $(PYTHON) -m pytest -qs adapter/tests/query_rewrite/test_random.py
 
 fuzz: setup
 	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m sql.test_random --queries 20000

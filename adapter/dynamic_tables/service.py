@@ -64,7 +64,7 @@ class Service:
             server = None
             if self.serving:
                 resources.enter_context(self.serving.holding())
-                server = clients.enter_context(self.serving.accepting())
+                server = clients.enter_context(self.serving.accepting(lambda: self.publisher.status.tables))
             if self._listen and self._timelines:
                 from dynamic_tables.web.server import Site, serving
 

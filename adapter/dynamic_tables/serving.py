@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +13,11 @@ from dynamic_tables.engines.database import Database
 from dynamic_tables.engines.duckdb.served.database import ServedDatabase
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.remote.listener import OwnerListener
+from dynamic_tables.reports.status import TableStatus
 from dynamic_tables.server.immediate.tables import ImmediateTables
 from dynamic_tables.server.limits import Limits
 from dynamic_tables.server.logins import Logins
+from dynamic_tables.server.query_rewrite.rewriter import Rewriter
 from dynamic_tables.server.served import Served
 from dynamic_tables.server.server import Server
 from dynamic_tables.server.tls import tls_context
@@ -56,11 +58,12 @@ class Serving:
             yield
 
     @contextmanager
-    def accepting(self) -> Iterator[Server]:
-        """At the end, what the clients have begun gets some time to finish."""
+    def accepting(self, published: Callable[[], Iterable[TableStatus]] = tuple) -> Iterator[Server]:
+        """`published` gives the runner's statuses. At the end, what the clients have begun gets some time to finish."""
         options, database = self._options, self.database
         with ExitStack() as stack:
-            served = Served(database, stack.enter_context(closing(ImmediateTables(database))))
+            immediate = stack.enter_context(closing(ImmediateTables(database)))
+            served = Served(database, immediate, Rewriter(database, published))
             self.server = Server(
                 database.client, self.name, self.logins, options.address, self._tls, options.limits, served
             )

@@ -5,11 +5,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.serve import load, protocol
+from benchmarks.serve import load, protocol, rewrite
 from integration_tests.tpch.data import CACHE
 from integration_tests.tpch.live import build_example
 
-PARTS = ["lag", "protocol", "memory"]
+PARTS = ["lag", "protocol", "rewrite", "memory"]
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure")
@@ -38,5 +38,7 @@ with tempfile.TemporaryDirectory(dir=options.directory) as name:
         print(f"A round with the default capture takes {default / binlog:.2f} times as long as with binlog.\n")
     if "protocol" in options.parts:
         protocol.measure(example("stream", scratch))
+    if "rewrite" in options.parts:
+        rewrite.measure(scratch / "lines.duckdb", options.scale, options.directory)
     if "memory" in options.parts:
         load.run(example("stream", scratch), "stream", options.memory_seconds)

@@ -39,6 +39,13 @@ def current_plan(session: Session, record: Record, known_obstacle: str | None = 
     return plan
 
 
+def is_as_planned(session: Session, record: Record) -> bool:
+    """Whether its query means what it did at its last refresh."""
+    types = record.progress.storage.user_types
+    has_same_types = not types or types == _user_types(session, record)
+    return record.plan is not None and has_same_types and _is_current(session, record.plan)
+
+
 def _follow_condition_macros(session: Session, record: Record) -> None:
     """Nobody knows which rows an earlier version of the macro froze, so all of them may have been."""
     definition, progress = record.definition, record.progress

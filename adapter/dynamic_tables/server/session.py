@@ -16,6 +16,7 @@ from dynamic_tables.server.logins import Login
 from dynamic_tables.server.portals import Named, Portals, Prepared
 from dynamic_tables.server.postgres import compound
 from dynamic_tables.server.postgres.emulation import Emulation
+from dynamic_tables.server.query_rewrite.rewriting import Rewriting
 from dynamic_tables.server.rows import Result
 from dynamic_tables.server.served import Served
 from dynamic_tables.server.settings import Settings
@@ -53,9 +54,15 @@ class Session:
         self.transaction = Transaction(self.backend, self.settings, self.portals, login.read_only, most)
         self._emulation = Emulation(self.backend, self.settings, self.transaction, pid)
         self._reads = ImmediateReads(served.immediate, self.backend, self.transaction, supervisor) if served else None
+        self._rewriting = served and Rewriting(
+            served.rewriter, self.backend, self.settings, self.transaction, self._run
+        )
 
     def run(self, statement: Statement, sql: str, values: Sequence[Any] = ()) -> Result:
         """In DuckDB, within the current transaction."""
+        return (self._rewriting.run if self._rewriting else self._run)(statement, sql, values)
+
+    def _run(self, statement: Statement, sql: str, values: Sequence[Any]) -> Result:
         steps = compound.steps(sql) if statement.verb in compound.VERBS else [sql]
         self.transaction.enter(statement, self.is_alone and len(steps) == 1)
         for step in steps:

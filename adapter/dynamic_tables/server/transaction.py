@@ -9,7 +9,7 @@ from typing import NamedTuple
 import duckdb
 
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
-from dynamic_tables.names import quote
+from dynamic_tables.names import TableName, quote
 from dynamic_tables.server.backend import Backend
 from dynamic_tables.server.errors import SqlError, unsupported
 from dynamic_tables.server.portals import Portal, Portals
@@ -26,13 +26,15 @@ class _Savepoint(NamedTuple):
 
 class Transaction:
     def __init__(self, backend: Backend, settings: Settings, portals: Portals, is_reader: bool, most: int) -> None:
-        self.in_block = self.has_failed = False
+        self.in_block = self.has_failed = self.has_written = False
         self.is_open = False
         """In DuckDB. That is put off until a statement needs it, so that SET TRANSACTION can come first."""
         self.may_go_on = False
         """After the current statement."""
         self.has_snapshot = False
         """Whether a statement has run in it, so that it cannot move to a later one."""
+        self.outdated: set[TableName] = set()
+        """The immediate tables that are behind in that snapshot."""
         self._backend, self._settings, self._portals = backend, settings, portals
         self._is_reader, self._most_savepoints = is_reader, most
         self._read_only: bool | None = None
@@ -63,7 +65,7 @@ class Transaction:
         if statement.may_write and statement.verb not in ("set", "reset", "use"):
             if read_only and not self._is_reader and statement.verb not in ("call", "pragma", "copy", "explain"):
                 raise SqlError("25006", f"cannot execute {statement.verb.upper()} in a read-only transaction")
-            self._writes += 1
+            self._writes, self.has_written = self._writes + 1, True
         # A write must not be committed while sending its rows can still fail.
         sends_after_write = statement.may_write and (statement.is_query or statement.has_returning)
         self.may_go_on = self.in_block or not is_alone
@@ -142,8 +144,8 @@ class Transaction:
                 self._backend.control("ROLLBACK")
 
     def _end(self, is_committed: bool) -> None:
-        self.in_block = self.has_failed = self.is_open = self.has_snapshot = False
-        self._read_only, self._savepoints = None, []
+        self.in_block = self.has_failed = self.has_written = self.is_open = self.has_snapshot = False
+        self._read_only, self._savepoints, self.outdated = None, [], set()
         self._settings.end_transaction(is_committed)
 
     def _require_block(self, command: str) -> None:

@@ -59,7 +59,7 @@ NOT_PINNED = {
 
 
 def test_every_setting_is_classified(db):
-    classified = [*settings._PINNED, *" ".join(NOT_PINNED.values()).split()]
+    classified = [*settings.PINNED, *" ".join(NOT_PINNED.values()).split()]
     assert sorted(classified) == sorted(name for (name,) in rows(db, "select name from duckdb_settings()"))
 
 
@@ -105,4 +105,4 @@ def test_the_dbt_package_knows_the_same_settings_and_their_defaults(db):
     )
     listed = dict(re.findall(r"'(\w+)': '(\w*)'", macro.partition("endmacro")[0]))
     defaults = dict(rows(db, "select name, value from duckdb_settings()"))
-    assert listed == {name: defaults[name] for name in settings._PINNED if name != "TimeZone"}
+    assert listed == {name: defaults[name] for name in settings.PINNED if name != "TimeZone"}

@@ -18,7 +18,7 @@ from dynamic_tables.syntax.expressions import listed
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
-_PINNED = (
+PINNED = (
     *("TimeZone", "Calendar", "default_collation", "default_order", "default_null_order"),
     *("integer_division", "ieee_floating_point_ops", "scalar_subquery_error_on_multiple_rows"),
     *("dialect_compatibility_mode", "preserve_identifier_case", "order_by_non_integer_literal", "show_behavior"),
@@ -27,7 +27,7 @@ _PINNED = (
 )
 """Those that decide whether a query binds, or what it returns. tests/core/test_settings.py classifies all others."""
 LOCKED = "the configuration has been locked"
-_PINNED_BY_SPELLING = {fold(name): name for name in _PINNED} | {"null_order": "default_null_order"}
+_PINNED_BY_SPELLING = {fold(name): name for name in PINNED} | {"null_order": "default_null_order"}
 # The server keeps facts about each session in variables of its own.
 _VARIABLES = "SELECT name, value, type FROM duckdb_variables() WHERE NOT starts_with(name, '_postgres_') ORDER BY name"
 _warn_once = cache(logging.getLogger("dynamic_tables").warning)
@@ -42,13 +42,14 @@ def ask(connection: duckdb.DuckDBPyConnection, sql: str) -> list[tuple[Any, ...]
 
 
 def pinned_settings(connection: duckdb.DuckDBPyConnection, home: str) -> dict[str, Any]:
-    current = listed(f"current_setting('{name}')" for name in (*_PINNED, "search_path"))
+    current = listed(f"current_setting('{name}')" for name in (*PINNED, "search_path"))
     ((*values, path, database),) = ask(connection, f"SELECT {current}, current_database()")
-    places = [(database, *split_name(place))[-2:] for place in _split_path(path)] + [(database, "main")]
     variables = ask(connection, _VARIABLES)
     return {
-        "session": {name: str(value) for name, value in zip(_PINNED, values, strict=True)},
-        "search_path": [["" if fold(db) == fold(home) else db, schema] for db, schema in dict.fromkeys(places)],
+        "session": {name: str(value) for name, value in zip(PINNED, values, strict=True)},
+        "search_path": [
+            ["" if fold(db) == fold(home) else db, schema] for db, schema in search_path_of(path, database)
+        ],
         "variables": [list(variable) for variable in variables],
     }
 
@@ -59,6 +60,12 @@ def settings_of(definition: Definition) -> dict[str, Any]:
     pinned = {_PINNED_BY_SPELLING[fold(n)]: str(value) for n, value in asked.items() if fold(n) in _PINNED_BY_SPELLING}
     settings = definition.settings
     return settings | {"session": settings.get("session", {}) | pinned} if pinned else settings
+
+
+def search_path_of(path: str, database: str) -> list[tuple[str, ...]]:
+    """The database and the schema of each place."""
+    places = [(database, *split_name(place))[-2:] for place in _split_path(path)]
+    return list(dict.fromkeys([*places, (database, "main")]))
 
 
 def _split_path(path: str) -> list[str]:

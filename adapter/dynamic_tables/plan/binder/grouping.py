@@ -13,7 +13,7 @@ from dynamic_tables.plan.builder import Builder, aggregate, unique
 from dynamic_tables.plan.operators import Operator
 from dynamic_tables.syntax.expressions import NULL, Binding, Call, Column, Expr, Literal
 
-_ORDER_SENSITIVE = {
+ORDER_SENSITIVE = {
     *("list", "array_agg", "string_agg", "group_concat", "listagg"),
     *("first", "last", "any_value", "arbitrary"),
     *("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "arg_min_null", "arg_max_null", "mode"),
@@ -89,5 +89,5 @@ def _is_constant(value: Expr) -> bool:
 
 def _ordered(call: Call, order: tuple[Expr, ...]) -> Call:
     """list(x) over a sorted subquery keeps that order."""
-    inherits = call.name in _ORDER_SENSITIVE and not call.distinct
+    inherits = call.name in ORDER_SENSITIVE and not call.distinct
     return replace(call, order=(*call.order, *order)) if inherits else call

@@ -29,15 +29,13 @@ class ImmediateReads:
         self, tables: ImmediateTables, backend: Backend, transaction: Transaction, supervisor: Supervisor
     ) -> None:
         self._tables, self._backend, self._transaction, self._supervisor = tables, backend, transaction, supervisor
-        self._outdated: set[TableName] = set()
-        """In the current transaction's snapshot."""
         self._reads_after_writing = False
 
     def run(self, statement: Statement, sql: str, values: Sequence[Any]) -> Result:
         if not self._transaction.has_snapshot:
             self._before_snapshot(statement, sql)
             self._transaction.has_snapshot = True
-        elif read := self._read_by(statement, sql, self._outdated):
+        elif read := self._read_by(statement, sql, self._transaction.outdated):
             return self._run_on_newer_snapshot(statement, sql, values, read)
         return self._backend.run(statement, sql, values)
 
@@ -48,7 +46,7 @@ class ImmediateReads:
             wanted = behind
         errors = self._catch_up(wanted) if wanted else {}
         _refuse(read, errors)
-        self._outdated = (behind - wanted) | errors.keys()
+        transaction.outdated = (behind - wanted) | errors.keys()
         if transaction.is_open and self._tables.names:
             transaction.take_snapshot({name.database for name in self._tables.names})
 

@@ -37,6 +37,8 @@ class ServedSources(DuckDBWriteDetector):
         """Moves when a round commits another definition or plan."""
         self._revisions: dict[str, set[str]] = {}
         self._noting = threading.Lock()
+        self.catalogs: dict[str, Catalog] = {}
+        """As last committed, by folded name. It is replaced, never changed, so that clients read it without a lock."""
         self.with_triggers: set[str] = set()
         """The names of the tables whose own triggers may write to others."""
         self.steady_functions: frozenset[str] = frozenset()
@@ -56,6 +58,7 @@ class ServedSources(DuckDBWriteDetector):
         with self._noting:
             self.definitions_version += revisions != self._revisions.get(database)
             self._revisions[database] = revisions
+            self.catalogs = self.catalogs | {database: catalog}
         self.dynamic_tables = {each for each in self.dynamic_tables if each.key[0] != database} | catalog.tables.keys()
         for table, log in self.commits.followed.items():
             tracking = catalog.sources.get(log.source_id)

@@ -1,0 +1,1 @@
+"""Answers a client's query over the sources from a dynamic table."""
