@@ -55,10 +55,7 @@ def test_each_model_gets_its_advice_and_nothing_changes(project):
         "unbuilt": ("table", None, "keep"),
         "asking": ("table", None, "keep"),
     }
-    assert (
-        "without PARTITION BY" in advice["numbered"]["reasons"][0]
-        and "hash the natural key" in advice["numbered"]["why"]
-    )
+    assert "no PARTITION BY" in advice["numbered"]["reasons"][0] and "hash the natural key" in advice["numbered"]["why"]
     assert advice["small"]["needs_dbt"] == [{"name": "slow", "reason": "it is materialized as table"}]
     assert "5 rows more than its query gives" in advice["appended"]["why"]
     assert "missing does not exist" in advice["unbuilt"]["why"] and "read-only" in advice["asking"]["why"]

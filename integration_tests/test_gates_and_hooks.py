@@ -67,7 +67,8 @@ def test_dbt_build_and_then_the_runner_publish_no_bad_total(gated):
 def test_an_index_that_a_hook_makes(shop):
     shop.write(
         "macros/index.sql",
-        "{% macro by_amount() %}{% do run_query('create index by_amount on ' ~ this ~ ' (amount)') if execute %}{% endmacro %}",
+        "{% macro by_amount() %}"
+        "{% do run_query('create index by_amount on ' ~ this ~ ' (amount)') if execute %}{% endmacro %}",
     )
     hooks = [
         "create unique index by_id on {{ this }} (id); create index by_region on orders (lower(region))",

@@ -23,6 +23,7 @@ from dynamic_tables.errors import (
     PlanningAborted,
     StartAgain,
 )
+from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
@@ -249,7 +250,13 @@ class Round(Transaction):
             forced = replace(forced or Forced(""), reason="; ".join(reasons))
         elif self._request.full and record.name in self._asked:
             forced = forced or Forced("a full refresh was asked for")
+        was_late = record.progress.storage.late_rows
         result = refresh.run(forced, self._over_budget.get(record.name))
+        if record.is_held and (late := record.progress.storage.late_rows - was_late) > 0:
+            self.warnings.append(
+                f"{record.name}: {counted(late, 'change')} reached rows that froze while the table was held, and "
+                "frozen rows stay as they are. Compute them again with `dbt-dynamic backfill`."
+            )
         return refresh.finish(result, self._test(record, refresh, result, task))
 
     def _test(self, record: Record, refresh: TableRefresh, result: RefreshResult, task: Task) -> Note | None:

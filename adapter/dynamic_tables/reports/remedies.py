@@ -9,7 +9,7 @@ FULL_BY_CONFIG = "refresh_mode is full"
 # The first that matches counts.
 _REMEDIES = {
     FULL_BY_CONFIG: "Set refresh_mode to auto, or remove it.",
-    "without PARTITION BY": (
+    "no PARTITION BY": (
         "Give the window a PARTITION BY, or apply it in a view over this table. "
         "For an id, hash the natural key in place of row_number()."
     ),

@@ -20,7 +20,7 @@ UNIQUE = DataTest(
 NOT_NULL = DataTest("not_null_amount", f"select amount from {TABLE} where amount is null")
 ACCEPTED = DataTest(
     "accepted_kind",
-    f"with all_values as (select kind as v, count(*) as n from {TABLE} group by kind) from all_values where v not in ('a')",
+    f"with kinds as (select kind as v, count(*) as n from {TABLE} group by kind) from kinds where v not in ('a')",
 )
 TOTAL = "select sum(amount) as total from orders"
 
@@ -51,7 +51,7 @@ def test_hold_keeps_the_last_good_rows_and_loses_nothing(db, tables):
     orders, total = tables.status("orders", "total")
     assert (orders.condition, orders.failed_tests, total.waiting_for) == ("failing", ["unique_id"], "main.orders")
     assert "1 data test failed: unique_id (1 found)" in tables.history("orders")[0].error
-    assert db.sql("select failed_tests from _dynamic_tables.status order by 1 desc").fetchone() == (["unique_id"],)
+    assert db.sql("select failed_tests from _dynamic_tables.status order by 1 desc").fetchall()[0] == (["unique_id"],)
     assert to_suspend(read_graph(tables.engine)) == []
     db.execute("delete from raw where amount = 5")
     assert set(actions(tables).values()) == {"incremental"}
@@ -136,7 +136,7 @@ def test_a_deploy(db, tables):
     assert tables.status("orders")[0].failed_tests == []
 
 
-def test_rows_that_were_held_while_their_partition_froze(db, tables):
+def test_rows_that_were_held_while_their_partition_froze(db, tables, caplog):
     db.execute("create table events as select 1 as id, now() as ts")
     deploy(tables, UNIQUE, sql="from events", partition_by="ts", partition_active_time="2 seconds")
     db.execute("insert into events values (1, now()), (2, now())")
@@ -144,6 +144,8 @@ def test_rows_that_were_held_while_their_partition_froze(db, tables):
     time.sleep(2.1)
     db.execute("delete from events where rowid = 1")
     assert actions(tables) == {"orders": "incremental"}
+    assert "1 change reached rows that froze while the table was held" in caplog.text
+    tables.backfill("orders", "true")
     assert_equals_query(db, "orders", "from events")
 
 

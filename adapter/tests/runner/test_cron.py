@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dynamic_tables import ConfigError
+from dynamic_tables.errors import ConfigError
 from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.scheduler.eligibility import Eligibility
 from dynamic_tables.scheduler.schedule import Schedule

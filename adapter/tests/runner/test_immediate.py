@@ -55,7 +55,7 @@ def one(client, query=TOTAL, *values):
 
 
 def actions(client):
-    history = "select action from _dynamic_tables.history where table_name = 'total' order by started_at"
+    history = "select action from _dynamic_tables.history where \"table\" = 'main.total' order by started_at"
     return [action for (action,) in client.execute(history)][1:]
 
 
@@ -200,9 +200,9 @@ def test_a_table_with_a_cold_tier(site, tmp_path):
 
 def test_a_reader_can_stop_waiting(connect, site):
     with connect() as client:
-        client.execute("insert into orders values (1); set statement_timeout = 200")
         with closing(RemoteCursor(connect_to_server(site.path))) as hook:
             hook.execute("begin; comment on table total is 'held'")
+            client.execute("insert into orders values (1); set statement_timeout = 200")
             with pytest.raises(psycopg.errors.QueryCanceled):
                 one(client)
             hook.execute("rollback")

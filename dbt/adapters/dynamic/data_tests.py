@@ -24,7 +24,7 @@ class DataTestCompiler:
 
     @cached_property
     def _by_model(self) -> dict[str, list[Any]]:
-        """A test does not go with an ancestor of another model that it reads, which would wait for its own dependent."""
+        """A test does not go with an ancestor of another model that it reads, which would wait for its dependent."""
         found = defaultdict(list)
         for test in self._manifest.nodes.values():
             if test.resource_type == "test" and test.config.enabled:

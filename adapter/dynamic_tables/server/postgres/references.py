@@ -79,8 +79,11 @@ def _relations(draft: Draft) -> Iterator[tuple[int, int, str]]:
         if first is not None and (first < at or (draft.is_table(at) and _is_catalog(draft, at))):
             yield first, at, "main"
     for at in draft.find(*STANDARD_VIEWS):
-        if _start(draft, at) == at - 2 and draft.name(at - 2) == "information_schema":
-            yield at - 2, at, "standard"
+        if draft[at - 1] == "." and draft.name(at - 2) == "information_schema":
+            if draft[at - 3] != ".":
+                yield at - 2, at, "standard"
+            elif draft.name(at - 4) != "system":
+                yield at - 4, at, "standard"
 
 
 def _start(draft: Draft, at: int) -> int | None:
