@@ -108,7 +108,7 @@ class KeyedChanges(Changes):
 
     def _start_batch(self) -> None:
         self._went: list[Any] = []
-        self._came: dict[Any, Row] = {}
+        self._came: dict[Any, Sequence[Any]] = {}
         self._toasted: set[int] = set()
 
     def _add(self, old: Row | None, new: Row | None) -> None:
@@ -119,9 +119,9 @@ class KeyedChanges(Changes):
             return
         if UNCHANGED in new:
             self._fill(old, new, earlier)
-        self._came[self._key_of(new)] = new
+        self._came[self._key_of(new)] = tuple(new)  # The garbage collector skips tuples of bytes.
 
-    def _fill(self, old: Row | None, new: Row, earlier: Row | None) -> None:
+    def _fill(self, old: Row | None, new: Row, earlier: Sequence[Any] | None) -> None:
         for place, name in enumerate(self.layout):
             if new[place] is UNCHANGED:
                 self.needs_snapshot |= not old or name in self.remote.key
@@ -133,8 +133,8 @@ class KeyedChanges(Changes):
         for place in self._toasted:
             found = [row[place] if isinstance(row[place], int) else None for row in rows]
             origins[f"origin_{place}"] = pa.array(found, pa.int64())
-            for row in rows:
-                row[place] = None if isinstance(row[place], int) else row[place]
+        if self._toasted:
+            rows = [[None if isinstance(value, int) else value for value in row] for row in rows]
         keys = self._went if len(self.remote.key) > 1 else list(zip(self._went))
         went = self._stage(keys, self.remote.key, _place=pa.array(range(len(keys)))) if keys else None
         return went, self._stage(rows, self.layout, **origins) if rows else None, self._toasted
@@ -194,14 +194,14 @@ class KeylessChanges(Changes):
     """Under REPLICA IDENTITY FULL, a batch is signed rows. Duplicates are fine."""
 
     def _start_batch(self) -> None:
-        self._rows: list[Row] = []
+        self._rows: list[Sequence[Any]] = []
         self._signs: list[int] = []
 
     def _add(self, old: Row | None, new: Row | None) -> None:
         for row, sign in ((old, -1), (new, 1)):
             if row:
                 self.needs_snapshot |= UNCHANGED in row
-                self._rows.append(row)
+                self._rows.append(tuple(row))
                 self._signs.append(sign)
 
     def _stage_batch(self) -> tuple[Table, bool]:

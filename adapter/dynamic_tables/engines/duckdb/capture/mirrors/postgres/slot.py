@@ -19,7 +19,7 @@ from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import literal, quote
 
 _OLDEST_VERSION = 130000
-_BEGIN = ord("B")
+_BEGIN, _COMMIT = b"BC"
 _NEVER = 10**9
 _RELEASE_SECONDS = 5.0
 _SEGMENT_BYTES = 16 * 2**20
@@ -138,13 +138,15 @@ class Slot:
     def stream(self, connection: Connection, slot: str, start: int, end: int) -> Iterator[bytes]:
         cursor, options = connection.cursor, {"proto_version": "1", "publication_names": self.name}
         cursor.start_replication(slot, start_lsn=start, options=options, status_interval=_NEVER)
-        read = cursor.read_message
+        read, past_end = cursor.read_message, bytes([_BEGIN]) + end.to_bytes(8)
         while True:
             if message := read():
                 payload = message.payload
-                if payload[0] == _BEGIN and int.from_bytes(payload[1:9]) >= end:
-                    return
-                yield payload
+                if (kind := payload[0]) == _BEGIN:
+                    if payload >= past_end:  # It starts with the position of its commit.
+                        return
+                elif kind != _COMMIT:
+                    yield payload
             elif cursor.wal_end >= end:
                 return
             elif not select.select([cursor], [], [], CONNECT_SECONDS)[0]:
