@@ -8,11 +8,13 @@ from typing import Any, Protocol
 
 from dynamic_tables.engines.duckdb.parse_tree import nodes_of
 from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
+from dynamic_tables.engines.duckdb.served.effects import RUNS_A_STRING
 from dynamic_tables.names import TableName, fold
 from dynamic_tables.server.immediate.tables import ImmediateTables
 from dynamic_tables.server.statement import Statement
 
-_VALUES = re.compile(r"\bvalues\b")
+_INSERT_VALUES = re.compile(r'insert\s+(?:or\s+\w+\s+)?into\s+[\w."]+\s*(?:\([\w\s,"]*\)\s*)?values\b')
+_COMPUTES_NAMES = re.compile(r'\bquery(?:_table)?"?\s*\(')
 _MAY_READ = re.compile(r"\w\s*\(|\"\s*\(|\b(?:select|from|table)\b")
 _VIEWS_AND_MACROS = """
     SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
@@ -36,16 +38,19 @@ def read_by(
     records = tables.graph.records
     among = [name for name in among if name in records]
     plan = binder.plan(sql)
+    bound = BoundPlan(list(nodes_of(plan)))
     # A table with a cold tier is a view, so no plan names it.
     unseen = [name for name in among if plan["error"] or records[name].definition.config.cold_after]
     texts = _with_definitions(binder, sql) if unseen else []
+    if RUNS_A_STRING in bound.scans or any(map(_COMPUTES_NAMES.search, texts)):
+        return set(among)
     named = {name for name in unseen if any(_mentions(text, name.name) for text in texts)}
-    return named | BoundPlan(list(nodes_of(plan))).tables.intersection(among)
+    return named | bound.tables.intersection(among)
 
 
 def _inserts_constants(statement: Statement) -> bool:
     """Binding a long list of values would cost a loader as much again as inserting it."""
-    values = _VALUES.search(statement.top_level) if statement.masked.startswith("insert") else None
+    values = _INSERT_VALUES.match(statement.masked)
     return values is not None and not _MAY_READ.search(statement.masked, values.end())
 
 

@@ -52,11 +52,15 @@ class BoundPlan:
         """Those that it scans."""
         return {_table_of(node) for node in self.nodes if _is_scan(node) and _called(node) == "seq_scan"}
 
+    @property
+    def scans(self) -> set[str]:
+        """The table functions that it reads from."""
+        return {_called(node) for node in self.nodes if _is_scan(node)}
+
     def can_run_twice(self, steady: Collection[str]) -> bool:
         """Whether one more run would use up no sequence value and no stream."""
         calls = (node for node in self.nodes if node.get("type") in ("BOUND_FUNCTION", "BOUND_AGGREGATE"))
-        scans = {_called(node) for node in self.nodes if _is_scan(node)}
-        return scans <= _TABLE_SCANS | _FILE_SCANS and all(_called(node) in steady for node in calls)
+        return self.scans <= _TABLE_SCANS | _FILE_SCANS and all(_called(node) in steady for node in calls)
 
     @property
     def repeats(self) -> bool:
