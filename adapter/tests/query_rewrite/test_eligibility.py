@@ -58,6 +58,11 @@ def test_a_session_can_turn_it_off(behind):
     assert count(behind.pg) == 150
 
 
+def test_dbt_postgres_reads_the_sources(behind):
+    behind.pg.execute("set application_name = dbt")
+    behind.assert_refused(COUNT, "dbt's tests and macros must see the sources")
+
+
 def test_each_execution_is_judged(behind):
     pg = behind.pg
     pg.execute(f"prepare counted as {COUNT}")
@@ -284,6 +289,14 @@ def test_an_immediate_table_answers_with_every_acknowledged_write(shop, autocomm
         shop.pg.execute(NEW_ORDER)
         assert (count(reader, prepare=True), shop.was_rewritten) == (expected, True)
         reader.commit()
+
+
+def test_an_immediate_table_is_as_late_as_a_layer_that_no_read_refreshes(shop):
+    shop.tables.create("by_hand", "select day from orders", auto_refresh_enable=False)
+    shop.offer("by_day", "select day, count(*) from by_hand group by 1", target_lag="immediate")
+    shop.pg.execute(NEW_ORDER)
+    age(shop)
+    shop.assert_refused(COUNT, "it is past its target lag")
 
 
 def test_a_transaction_keeps_its_snapshot_where_an_immediate_table_is_behind(shop):

@@ -44,6 +44,10 @@ REWRITTEN = [
     f"select day, sum(sum(amount)) over (order by day) from {SALES} group by day order by day",
     f"select count(*), max(n) from (select day, count(*) as n from {SALES} group by 1)",
     f"select count(*) from {SALES} and day < current_date - 30",
+    f"select count(*) from {SALES} and day > date_trunc('month', now() - interval 100 years)",
+    f"select day < current_timestamp - interval 1 day, count(*) from {SALES} group by 1",
+    f"select [segment] + [day::text], [day::text] + [segment], count(*) from {SALES} group by all",
+    f"pivot (select day, segment, amount from {SALES}) on segment in ('a', 'b') using sum(amount) order by day",
     f"select segment, segment, count(*) as step_1, 'x' as stored from {SALES} group by 1",
     f"with t as (select day, sum(amount) s from {SALES} group by 1) select day, s / (select sum(s) from t) from t",
     f"with orders as (select * from {SALES}) select count(*) from orders",
@@ -123,6 +127,17 @@ def test_it_runs_as_it_is(shop, sql):
 )
 def test_parameters(shop, condition, values):
     assert shop.compare(f"select day, count(*) + %s from {JOINED} where {condition} group by 1", [1, *values])
+
+
+@pytest.mark.parametrize("operator", ["!=", "<>", "<=", ">=", "=="])
+def test_only_equality_with_any_is_a_list(shop, operator):
+    assert not shop.compare(f"select count(*) from {SALES} and c.id {operator} any(%s)", [[1, 2]])
+
+
+def test_a_remembered_match_reads_the_clock_each_time(shop):
+    sql = f"select now() - interval 1 day, count(*) from {SALES}"
+    first, second = (shop.pg.execute(sql).fetchone() for _ in range(2))
+    assert shop.was_rewritten and first < second
 
 
 def test_a_parameter_is_judged_by_its_value(shop):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from dynamic_tables.catalog.catalog import Catalog
-from dynamic_tables.catalog.codec import APPEND_ONLY
-from dynamic_tables.catalog.graph import Graph
+from dynamic_tables.catalog.codec import APPEND_ONLY, MIRROR
+from dynamic_tables.catalog.graph import Graph, reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.names import TableName
 from dynamic_tables.reports.status import TableStatus, table_statuses
+from dynamic_tables.scheduler.eligibility import Eligibility
 from dynamic_tables.server.query_rewrite.refusal import Refusal
 
 
@@ -49,7 +51,16 @@ class Candidates:
 
     @cached_property
     def statuses(self) -> dict[TableName, TableStatus]:
-        return {status.name: status for status in table_statuses(Graph(self._records.values()))}
+        return {status.name: status for status in table_statuses(self._graph)}
+
+    def catches_up(self, table: Record) -> bool:
+        """Whether a read first gives it every change to the tables above it, however old its rows are."""
+        if not table.definition.config.is_immediate:
+            return False
+        ancestry = reachable([table.name], self._graph.parents)
+        records = [self._records[name] for name in ancestry]
+        methods = {self._capture_method(record, source) for record in records for source in record.inputs}
+        return MIRROR not in methods and ancestry.isdisjoint(self._unscheduled)
 
     def lineage(self, table: Record, read: Collection[TableName]) -> Lineage:
         """Refuses a table that does not come from exactly the tables that are `read`, or may not equal its query."""
@@ -77,6 +88,19 @@ class Candidates:
             raise Refusal(f"it may lag, and {immediate[0]} may not", is_for_any_constants=True)
         return lineage
 
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self._records.values())
+
+    @cached_property
+    def _unscheduled(self) -> set[TableName]:
+        return Eligibility(self._graph, time.time()).unscheduled
+
+    def _capture_method(self, reader: Record, source: TableName) -> str | None:
+        catalog = self._catalogs[reader.name.database]
+        tracking = catalog.sources.get(source.identifier(catalog.database))
+        return tracking.method if tracking else None
+
     def _sources(self, record: Record) -> Iterator[TableName]:
         if not record.plan:
             raise Refusal(f"{record.name} has not been built yet")
@@ -86,7 +110,7 @@ class Candidates:
             yield source.table
 
     def _obstacle(self, record: Record) -> str | None:
-        plan, catalog = record.plan, self._catalogs[record.name.database]
+        plan = record.plan
         assert plan
         if record.definition.config.freezes_rows:
             return "freezes rows"
@@ -94,8 +118,7 @@ class Candidates:
             return "reads the clock, or something else that changes unseen"
         if plan.as_written:
             return f"runs as written: {plan.as_written}"
-        for source in plan.sources:
-            tracking = catalog.sources.get(source.identifier(catalog.database))
-            if tracking and tracking.method == APPEND_ONLY:
+        for source in record.inputs:
+            if self._capture_method(record, source) == APPEND_ONLY:
                 return f"would miss an update to {source}, which is append_only"
         return None

@@ -18,7 +18,8 @@ from dynamic_tables.server.query_rewrite.refusal import Refusal
 from dynamic_tables.server.statement import statement_of
 from dynamic_tables.syntax.expressions import listed
 
-_PARAMETER = re.compile(r"=\s*any\s*\(\s*cast\(\$(\d+) as ([\w ]+)\[\]\)\s*\)|" + PARAMETER.pattern)
+_PARAMETER = re.compile(r"(?<![!<>=])=\s*any\s*\(\s*cast\(\$(\d+) as ([\w ]+)\[\]\)\s*\)|" + PARAMETER.pattern)
+_CLOCK = re.compile(r"(?<![\w.])(?:(?:now|transaction_timestamp)\s*\(\s*\)|(?:current_timestamp|localtimestamp)\b)")
 _SETTINGS = listed(f"current_setting('{name}')" for name in (*PINNED, "search_path"))
 _WORTH_IT = re.compile("LOGICAL_(AGGREGATE_AND_GROUP_BY|DISTINCT|CROSS_PRODUCT|[A-Z]+_JOIN)")
 
@@ -57,7 +58,15 @@ class ClientQuery:
 
 
 def plan_query(sql: str) -> str:
-    return f"SELECT json_serialize_plan({literal(sql)}, skip_null := true, skip_empty := true)"
+    return f"SELECT json_serialize_plan({literal(_with_clock_unfolded(sql))}, skip_null := true, skip_empty := true)"
+
+
+def _with_clock_unfolded(sql: str) -> str:
+    """DuckDB folds `now() - INTERVAL 1 DAY` into a constant as it binds, so no two plans of a query would be equal.
+
+    It folds nothing volatile. This text is only bound, and never run.
+    """
+    return statement_of(sql).replace(_CLOCK, lambda clock: f"(CASE WHEN random() < 2 THEN {clock[0]} END)")
 
 
 @lru_cache(64)

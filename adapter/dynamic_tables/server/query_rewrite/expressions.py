@@ -11,7 +11,7 @@ from dynamic_tables.syntax.expressions import NULL, NULL_SAFE, Call, Column, Exp
 ROLLUPS = {"count": "sum"} | {name: name for name in ("sum", "min", "max", "bool_and", "bool_or", "bit_and", "bit_or")}
 """For an aggregate, the one that combines its results for several groups."""
 _MIRRORED = {">": "<", ">=": "<="}
-_SYMMETRIC = {"=", "<>", NULL_SAFE, "IS DISTINCT FROM", "AND", "OR", "+", "*"}
+_SYMMETRIC = {"=", "<>", NULL_SAFE, "IS DISTINCT FROM", "AND", "OR", "*"}
 _COMPARISONS = {"=", "<>", "<", "<=", *_MIRRORED}
 _CAST = re.compile(r' AS "?(.+?)"?\)', re.S)
 _SYNONYMS = {"mean": "avg", "datetrunc": "date_trunc"}
@@ -38,7 +38,8 @@ def normalized(expression: Expr) -> Expr:
                 args = (_compared(args[0], args[1]), _compared(args[1], args[0]))
             if symbol in _MIRRORED:
                 return Op(_MIRRORED[symbol], args[::-1])
-            return Op(symbol, tuple(sorted(args, key=str)) if symbol in _SYMMETRIC else args)
+            is_symmetric = symbol in _SYMMETRIC or (symbol == "+" and not all(map(_may_be_list, args)))
+            return Op(symbol, tuple(sorted(args, key=str)) if is_symmetric else args)
         case Form(("(", " IN (" | " NOT IN (", *_), (operand, *listed)):
             listed = [_compared(each, operand) for each in listed]
             is_uniform = all(isinstance(each, Literal) and each.is_string for each in listed) or all(
@@ -68,6 +69,18 @@ def total_in(expression: Expr) -> Total | None:
 
 def has_total(expression: Expr) -> bool:
     return any(isinstance(part, Total) for part in expression.walk())
+
+
+def _may_be_list(value: Expr) -> bool:
+    """`+` joins two lists, in their order."""
+    match value:
+        case Column(type=type_) | Total(type=type_):
+            return type_.endswith("]")
+        case Literal():
+            return value.is_string or value == NULL
+        case Op("*" | "-" | "/"):
+            return False
+    return True
 
 
 def _compared(value: Expr, other: Expr) -> Expr:

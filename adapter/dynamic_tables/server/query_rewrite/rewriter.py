@@ -64,7 +64,7 @@ class Rewriter:
             raise _again(match)
         eligibility.require_settings(lineage, query.settings["session"])
         status = candidates.statuses[lineage.table.name]
-        catches_up = lineage.table.definition.config.is_immediate and self._database.write_detector.sees_every_write
+        catches_up = candidates.catches_up(lineage.table) and self._database.write_detector.sees_every_write
         columns = eligibility.require_fitness(query.backend.ask, lineage, status, self._published(), catches_up)
         if not match:
             with _remembering(self._matches, key):
@@ -84,7 +84,10 @@ class Rewriter:
             summary = self._summary(session, lineage)
             with session.using(Definition(query.text, Config(), query.settings)):
                 if meaning_of(session.inspector.value(plan_query(query.text))) != query.meaning:
-                    raise Refusal("the query names something that only this session or transaction sees")
+                    raise Refusal(
+                        "the query names something that only this session or transaction sees, "
+                        "or a view or a macro that reads the clock"
+                    )
                 relation = bound(session, query.text, "the query", query.meaning.functions)
                 described = query.describe()
                 sql = rewritten(relation, [name for name, _ in described], summary)

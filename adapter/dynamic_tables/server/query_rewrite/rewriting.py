@@ -22,7 +22,7 @@ from dynamic_tables.server.statement import LONGEST_CACHED, Statement, statement
 from dynamic_tables.server.transaction import Transaction
 
 Run = Callable[[Statement, str, Sequence[Any]], Result]
-_SELECTS = ("select", "from", "(")
+_SELECTS = ("select", "from", "table", "pivot", "(")
 _CHANGES_MEANINGS = ("create", "alter", "drop", "use", "set", "reset")
 _OF_THE_REWRITE = ("42501", "55000", "40001")
 """A reader may not call what a view of its query does, or an immediate table could not be brought up to date."""
@@ -82,6 +82,8 @@ class Rewriting:
     def _require_session(self, sql: str) -> None:
         if self._settings["dynamic_tables.query_rewrite"] == "off":
             raise Refusal("dynamic_tables.query_rewrite is off")
+        if self._settings["application_name"] == "dbt":
+            raise Refusal("dbt's tests and macros must see the sources as they are")
         if self._transaction.has_written:
             raise Refusal("this transaction has written")
         if len(sql) > LONGEST_CACHED:
