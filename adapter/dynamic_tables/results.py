@@ -158,7 +158,9 @@ class Explanation:
     statements: tuple[Statement, ...] = ()
     """With `analyze`: what ran, in order."""
     advice: tuple[str, ...] = ()
-    """What to do about the `reasons`."""
+    """What to do about the `reasons`, and about `last_rebuild`."""
+    last_rebuild: str = ""
+    """Why its last refresh was a rebuild though it can merge, if that may happen again."""
 
     @property
     def reason(self) -> str:
@@ -166,6 +168,7 @@ class Explanation:
 
     def __str__(self) -> str:
         head = [f"{self.table}: {self.mode}", *(f"  because {reason}" for reason in self.reasons)]
+        head += [f"  last rebuilt because {self.last_rebuild}"] if self.last_rebuild else []
         head += [f"  to change that: {advice}" for advice in self.advice]
         head += [f"  reads {source} by {method}" for source, method in self.sources.items()]
         head += [f"  clustered by {', '.join(self.cluster_by)}"] if self.cluster_by else []

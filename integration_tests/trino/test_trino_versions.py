@@ -50,7 +50,7 @@ def test_metadata_that_cannot_be_read_costs_time_and_no_rows(large, rewrite, cap
     large.create("child", "select id * 2 as twice from parent")
     for failing, action, reason in [
         (r'"\$path"', "full", "could not be read"),
-        (FILES, "incremental", "changed rows"),
+        (FILES, "incremental", "changed row"),
         (FILES.replace("files", "snapshots"), "full", "has no snapshots that could be read"),
     ]:
         rewrite(failing, FAILING)

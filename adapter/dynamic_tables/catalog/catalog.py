@@ -36,8 +36,8 @@ class CatalogStore(Protocol):
 
     def save(self, edits: Edits) -> None: ...
 
-    def history(self, ids: list[str], limit: int) -> list[RefreshResult]:
-        """Newest first."""
+    def history(self, ids: list[str], limit: int, of_each: int) -> list[RefreshResult]:
+        """Newest first: up to `limit` in all, and `of_each` for one table."""
 
     def state_bytes(self) -> dict[str, int]:
         """By table id."""

@@ -24,7 +24,7 @@ class Graph:
         by_name = {record.name: record for record in sorted(records, key=lambda record: record.name.key)}
         self.parents = {name: [each for each in record.upstream if each in by_name] for name, record in by_name.items()}
         self.records = {
-            name: by_name[name] for name in _parents_first({name: record.inputs for name, record in by_name.items()})
+            name: by_name[name] for name in parents_first({name: record.inputs for name, record in by_name.items()})
         }
         """Parents first."""
         self.children = reversed_edges(self.parents)
@@ -105,7 +105,7 @@ def reversed_edges(edges: Edges) -> dict[TableName, list[TableName]]:
     return starts
 
 
-def _parents_first(inputs: Edges) -> list[TableName]:
+def parents_first(inputs: Edges) -> list[TableName]:
     """Depth first, so that a table stands near its parents. A cycle, which an edited view can close, is passed over."""
     ordered: list[TableName] = []
     seen: set[TableName] = set()

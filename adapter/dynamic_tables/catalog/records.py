@@ -31,6 +31,13 @@ class Entry:
         return list(dict.fromkeys([*self._read, *self._refs]))
 
     @cached_property
+    def files(self) -> list[str]:
+        """The calls that read rows from outside the database, unless dbt sources stand for them."""
+        if not self.plan or any(ref not in self._read for ref in self._refs):
+            return []
+        return [source.sql for source in self.plan.sources if not source.table]
+
+    @cached_property
     def borrowed(self) -> set[TableName]:
         """After `dbt clone` or `--defer`, a ref leads to its namesake in another environment, which is only read."""
         replaced = {ref.key[2] for ref in self._refs if ref not in self._read}

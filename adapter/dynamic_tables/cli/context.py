@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -86,6 +87,17 @@ class Context:
 
     def runner_status(self) -> RunnerStatus | None:
         return self.status_file.read() if self.status_file else None
+
+    def command_line(self, *words: str) -> str:
+        """For a shell in any directory. `--vars` is left out, since it may hold secrets."""
+        if not (target := self.target):
+            return shlex.join(["dbt-dynamic", *words, "--database", str(self.database.home)])
+        flags = {"--project-dir": target.project_dir, "--profiles-dir": target.profiles_dir, "--target": target.name}
+        flags |= {"--profile": target.profile} if self.options.profile else {}
+        line = shlex.join(["dbt-dynamic", *words, *(str(word) for flag in flags.items() for word in flag)])
+        # A profile's relative paths start where dbt was run.
+        is_elsewhere = target.path and target.working_dir != target.project_dir
+        return f"cd {shlex.quote(str(target.working_dir))} && {line}" if is_elsewhere else line
 
     def require_selection(self) -> None:
         if not self.selectors:

@@ -18,6 +18,7 @@ from dynamic_tables.engines.database import Busy
 from dynamic_tables.errors import ConfigError, DynamicTableError
 from dynamic_tables.formatting import duration
 from dynamic_tables.project import Target
+from dynamic_tables.project.lineage import relations_of
 from dynamic_tables.project.orphans import find_orphans, last_manifest, manifest_path
 from dynamic_tables.project.recompile import recompile
 from dynamic_tables.results import RefreshResult
@@ -48,6 +49,7 @@ def run(context: Context) -> int:
         _print_result if options.json else _log_result,
         serve,
     )
+    service.publisher.command_line = context.command_line
     asked_to_stop = False
 
     def on_signal(*_: object) -> None:
@@ -133,7 +135,7 @@ class _ProjectChores:
         self._compared: object = None
 
     def do(self) -> None:
-        self._report_orphans()
+        self._follow_manifest()
         period = self._options.recompile_every
         if period and time.monotonic() - self._compiled_at >= period.seconds:
             try:
@@ -143,7 +145,7 @@ class _ProjectChores:
                 _log.error(f"Tables that dbt could not build keep their definitions. {error}")
             self._compiled_at = time.monotonic()
 
-    def _report_orphans(self) -> None:
+    def _follow_manifest(self) -> None:
         path, tables = manifest_path(self._target), self._publisher.status.tables
         try:
             state = path.stat().st_mtime_ns, len(tables)
@@ -151,7 +153,9 @@ class _ProjectChores:
             return
         if state != self._compared:
             self._compared = state
-            orphans = find_orphans(tables, self._target, last_manifest(self._target))
+            manifest = last_manifest(self._target)
+            self._publisher.project = relations_of(manifest)
+            orphans = find_orphans(tables, self._target, manifest)
             for name in orphans.keys() - self._publisher.orphans.keys():
                 _log.warning(f"{name} is an orphan: {orphans[name]}. `dbt-dynamic drop --orphans` drops it.")
             self._publisher.orphans = orphans

@@ -13,7 +13,7 @@ _WIDEST = 120
 _DEEPEST = 40
 
 
-def outline(plan: Plan) -> str:
+def outline(plan: Plan, with_strategies: bool = True) -> str:
     counts = readers(plan.root)
     labels: dict[Operator, int] = {}
     lines = []
@@ -26,7 +26,7 @@ def outline(plan: Plan) -> str:
             continue
         label = f"#{labels.setdefault(node, len(labels) + 1)} " if counts[node] > 1 else ""
         how = strategy(node) if node in plan.moving else "constant"
-        lines.append(f"{indent}{label}{_shortened(_heading(node))}" + (f"  [{how}]" if how else ""))
+        lines.append(f"{indent}{label}{_shortened(_heading(node))}" + (f"  [{how}]" if how and with_strategies else ""))
         pending += [(child, depth + 1) for child in reversed(node.inputs)]
     return "\n".join(lines)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dynamic_tables.engines.feed import Unknown
+from dynamic_tables.formatting import counted
 from dynamic_tables.refresh.cost import Estimate
 from dynamic_tables.refresh.written import Diff
 
@@ -112,7 +113,7 @@ def decide(facts: Facts) -> NoChange | Merge | Rebuild:
     if not facts.has_state:
         return _rebuild(facts, "it had no state yet")
 
-    causes = [f"{count:,} changed rows in {source}" for source, count in facts.changed_rows.items()]
+    causes = [f"{counted(count, 'changed row')} in {source}" for source, count in facts.changed_rows.items()]
     causes += ["the clock moved"] * facts.clock_moved + [f"recomputed one part: {r}" for r in facts.plan_reasons]
     return Merge("; ".join(causes + [str(estimate)] * is_auto), estimate.merge_seconds)
 

@@ -19,11 +19,12 @@ from dynamic_tables.refresh.clustering import clustering
 from dynamic_tables.refresh.compiled import compile_table
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
-from dynamic_tables.reports.remedies import FULL_BY_CONFIG, remedies
+from dynamic_tables.reports.remedies import FULL_BY_CONFIG, with_advice
 from dynamic_tables.results import Explanation
 from dynamic_tables.rules.script import Rehearsal, select
 from dynamic_tables.syntax.statements import bracketed
 
+_RECENT_REFRESHES = 60
 _LEGEND = "_sign is 1 for a row that came and -1 for one that went; an update is both. Netting drops pairs that cancel:"
 _DEPENDS_ON_DATA = (
     "This is what runs when a few rows of every source change. A step whose input is empty is skipped, an insert "
@@ -43,19 +44,19 @@ def explain(engine: Engine, name: TableName) -> Explanation:
         feed, config = session.feed(catalog), record.definition.config
         merges = plan.mode != "full" and config.refresh_mode != "full"
         reasons = (FULL_BY_CONFIG,) * (config.refresh_mode == "full") + plan.reasons
-        return Explanation(
+        explanation = Explanation(
             table=str(record.name),
             mode=plan.mode if merges else "full",
             reasons=reasons,
-            plan=outline(plan),
+            plan=outline(plan, with_strategies=config.refresh_mode != "full"),
             sources={str(source): feed.method(source) for source in plan.sources},
             cluster_by=clustering(config, plan),
             sql=record.definition.sql,
             state_sql=_state_sql(session, feed, record, plan) if merges else "",
             merge_sql=_merge_sql(session, feed, record, plan) if merges else _rebuild_sql(record),
             legend=_legend(session),
-            advice=remedies(reasons),
         )
+        return with_advice(explanation, catalog.store.history([record.id], _RECENT_REFRESHES, _RECENT_REFRESHES))
 
 
 def _state_sql(session: Session, feed: Feed, record: Record, plan: Plan) -> str:

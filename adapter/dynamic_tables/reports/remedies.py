@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+
+from dynamic_tables.results import Explanation, RefreshResult
 
 FULL_BY_CONFIG = "refresh_mode is full"
 # The first that matches counts.
@@ -24,11 +27,40 @@ _REMEDIES = {
     "no change feed|that has a change feed": "Load those rows into a table, and read that.",
 }
 _OTHERWISE = "Write that part in another way, or move it into a model of its own, so that the rest is merged."
+# For a table that can merge. A first build, a deploy or a full refresh needs none.
+_REBUILD_REMEDIES = {
+    "too long for a target_lag": "Raise target_lag, or set refresh_mode to incremental.",
+    "a rebuild is cheaper": "That is faster for a change of this size. With refresh_mode: incremental, it merges.",
+    "a large share of|for a bulk change": "Have the loader write only the rows that changed, or leave it so.",
+    "the server could not log": "Write to it with plain INSERT, UPDATE and DELETE, or set refresh_mode to incremental.",
+    "no before-image": "With refresh_mode: incremental, a before-image is kept from the start.",
+    "is append_only, but": "Stop updating and deleting its rows, or take change_capture: append_only off the source.",
+    "triggers on .* were lost": "Load the source without replacing it, or use change_capture: stream.",
+    "binlog_ttl|unread changes of|has expired": "Refresh it more often, or keep the source's changes for longer.",
+    "drift:|something else changed": "Find what else writes to that table, and stop it.",
+    "the incremental refresh failed|its plan failed": "Its rows are right. Please report that error.",
+    "was replaced or rolled back": "Load the source with INSERT or MERGE, without replacing it.",
+    "was rebuilt": "See why that input was rebuilt.",
+}
+
+
+def with_advice(explanation: Explanation, newest_first: Iterable[RefreshResult]) -> Explanation:
+    """Also for its last refresh that wrote, if that was a rebuild for a cause that may come again."""
+    last = next((each for each in newest_first if each.action in ("incremental", "full")), None)
+    cause = last.reason if last and last.action == "full" and explanation.mode != "full" else ""
+    advice = remedies(explanation.reasons)
+    if remedy := rebuild_remedy(cause):
+        return replace(explanation, advice=(*advice, remedy), last_rebuild=cause)
+    return replace(explanation, advice=advice, last_rebuild="")
 
 
 def remedies(reasons: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(_remedy, reasons)))
+    return tuple(dict.fromkeys(_look_up(_REMEDIES, reason) or _OTHERWISE for reason in reasons))
 
 
-def _remedy(reason: str) -> str:
-    return next((advice for words, advice in _REMEDIES.items() if re.search(words, reason)), _OTHERWISE)
+def rebuild_remedy(reason: str) -> str | None:
+    return _look_up(_REBUILD_REMEDIES, reason)
+
+
+def _look_up(table: dict[str, str], reason: str) -> str | None:
+    return next((advice for words, advice in table.items() if re.search(words, reason)), None)

@@ -41,6 +41,12 @@ class TableStatus:
     """Its own, and its dependents'."""
     cron_grace: float = 0.0
     """How long after one of those times it counts as late."""
+    files: tuple[str, ...] = ()
+    """The calls with which it reads from outside the database."""
+    seconds: float = 0.0
+    """How long its last refresh that did any work took."""
+    is_held: bool = False
+    """By its data tests."""
 
     @property
     def cron_due_at(self) -> float:
@@ -97,6 +103,9 @@ def table_statuses(graph: Graph) -> list[TableStatus]:
             stored_status=_stored_status(record, parents, graph),
             crons=crons[name],
             cron_grace=grace if crons[name] else 0.0,
+            files=tuple(record.entry.files),
+            seconds=record.progress.seconds,
+            is_held=record.is_held,
         )
     return list(found.values())
 

@@ -9,6 +9,7 @@ from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import EngineError, StartAgain
+from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.planner import plan_query
 from dynamic_tables.refresh.access import read_graph, reading_table
@@ -61,11 +62,12 @@ def _verify(session: Session, record: Record) -> Verification:
 
     missing, extra = differences(fresh, active)
     late = sum(differences(fresh, frozen.is_frozen)) if frozen else 0
-    details = [f"{missing:,} rows are missing and {extra:,} should not be there"] * bool(missing or extra)
+    lacking = f"{counted(missing, 'row')} {'is' if missing == 1 else 'are'} missing"
+    details = [f"{lacking} and {extra:,} should not be there"] * bool(missing or extra)
     if details and _is_valid_choice(session, record, lambda rows: not any(differences(rows, active))):
-        details = [f"its query has ties: it chose differently in {max(missing, extra):,} rows, and validly"]
+        details = [f"its query has ties: it chose differently in {counted(max(missing, extra), 'row')}, and validly"]
         missing = extra = 0
-    details += [f"{late:,} frozen rows differ from the query, until a backfill"] * bool(late)
+    details += [f"it differs from the query in {counted(late, 'frozen row')}, until a backfill"] * bool(late)
     return Verification(table, not missing and not extra, missing, extra, late, "; ".join(details))
 
 

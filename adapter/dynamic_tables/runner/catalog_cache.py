@@ -24,7 +24,7 @@ class CatalogCache:
         self._database, self._select = database, select
         self.graph = Graph()
         self.statuses: list[TableStatus] = []
-        self._selected: Collection[TableName] | None = () if select else None
+        self.selected: Collection[TableName] | None = () if select else None
         self._eligibility = Eligibility(self.graph, 0.0)
         self._writes_seen: int | None = None
         self._measured_at = 0.0
@@ -48,9 +48,9 @@ class CatalogCache:
         self._writes_seen = self._database.write_detector.outside_writes
         if self._select:
             with suppress(ConfigError):  # A selected table may have been dropped since.
-                self._selected = set(self._select(self.statuses))
+                self.selected = set(self._select(self.statuses))
 
     def eligibility(self, now: float) -> Eligibility:
         if self._eligibility.graph is not self.graph or now >= self._eligibility.changes_at:
-            self._eligibility = Eligibility(self.graph, now, self._selected)
+            self._eligibility = Eligibility(self.graph, now, self.selected)
         return self._eligibility

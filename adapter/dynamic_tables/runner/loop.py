@@ -204,6 +204,7 @@ class Runner:
         if self._timelines:
             self._timelines.sample(tables, time.time())
         self.publisher.post(tables=tables)
+        self.publisher.selected, self.publisher.has_read_catalog = self._cache.selected, True
 
     def _report_progress(self, table: TableName, place: int, since: float) -> None:
         now = time.time()

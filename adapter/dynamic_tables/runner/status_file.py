@@ -92,6 +92,9 @@ _TABLE = Shape(
     stored_status=Key("stored_status", _STATUS),
     crons=Key("crons", list_of(Shape(Cron, expression="expression", zone="zone"), tuple), absent=[]),
     cron_grace=Key("cron_grace", absent=0.0),
+    files=Key("files", TUPLE, absent=[]),
+    seconds=Key("seconds", absent=0.0),
+    is_held=Key("is_held", absent=False),
 )
 _RUNNER = Shape(
     RunnerStatus,

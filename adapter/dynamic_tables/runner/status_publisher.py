@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 from dynamic_tables.engines.database import Database
 from dynamic_tables.names import TableName
+from dynamic_tables.project.lineage import Relation
 from dynamic_tables.runner.status_file import RunnerStatus, StatusFile
 
 
@@ -19,6 +21,12 @@ class StatusPublisher:
         self.status = RunnerStatus()
         """Replaced, never changed, so that readers need no lock."""
         self.orphans: dict[TableName, str] = {}
+        self.project: dict[TableName, Relation] = {}
+        self.has_read_catalog = False
+        self.selected: Collection[TableName] | None = None
+        """None for a runner of all tables."""
+        self.command_line: Callable[..., str] | None = None
+        """Writes a command, from its words, so that a shell runs it on this database."""
         self.inherited: RunnerStatus | None = None
         """Left behind by a runner that was killed."""
         self._posting = threading.Lock()

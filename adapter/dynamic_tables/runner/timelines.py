@@ -14,6 +14,7 @@ from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.names import TableName
 from dynamic_tables.reports.explain import explain
 from dynamic_tables.reports.history import history
+from dynamic_tables.reports.remedies import with_advice
 from dynamic_tables.reports.status import TableStatus
 from dynamic_tables.results import Explanation, RefreshResult
 
@@ -30,8 +31,14 @@ class Timeline:
     totals: Counter[str] = field(default_factory=Counter)
     """Since the runner started: refreshes by action, rows, and time spent."""
     explanation: Explanation | str = "The runner has not read this table's plan yet."
-    revision: str = ""
+    explained_from: object = None
     last_seen: tuple[float | None, float | None] | None = None
+
+    @property
+    def advised(self) -> Explanation | str:
+        """The explanation, with advice that follows the refreshes since it was read."""
+        plan = self.explanation
+        return plan if isinstance(plan, str) else with_advice(plan, reversed(self.refreshes))
 
 
 class Timelines:
@@ -73,7 +80,8 @@ class Timelines:
         """A few at a time, so that no refresh waits long for them."""
         with self._lock:
             self._timelines = timelines = {name: self._timelines.get(name) or Timeline() for name in graph.records}
-        stale = [name for name, record in graph.records.items() if timelines[name].revision != record.entry.revision]
+        grounds = {name: _grounds(graph, name) for name in graph.records}
+        stale = [name for name in graph.records if timelines[name].explained_from != grounds[name]]
         deadline = time.monotonic() + _EXPLAINING_SECONDS
         while stale and time.monotonic() < deadline:
             name = stale.pop()
@@ -81,7 +89,7 @@ class Timelines:
                 timelines[name].explanation = explain(engine, name)
             except DynamicTableError as error:
                 timelines[name].explanation = str(error)
-            timelines[name].revision = graph.records[name].entry.revision
+            timelines[name].explained_from = grounds[name]
         self.is_behind = bool(stale)
 
     def read_history(self, engine: Engine, graph: Graph) -> None:
@@ -92,13 +100,22 @@ class Timelines:
         if not names:
             return
         found: dict[tuple[str, str], list[RefreshResult]] = {}
-        for result in reversed(history(engine, names, _REFRESHES_KEPT * len(names))):
+        for result in reversed(history(engine, names, _REFRESHES_KEPT * len(names), of_each=_REFRESHES_KEPT)):
             found.setdefault((result.database, result.table), []).append(result)
         with self._lock:
             for name in names:
                 timeline = self._timelines.setdefault(name, Timeline())
                 timeline.refreshes = deque(found.get((name.database, str(name)), timeline.refreshes), _REFRESHES_KEPT)
                 timeline.last_seen = _mark(graph, name)
+
+
+def _grounds(graph: Graph, name: TableName) -> object:
+    """What an explanation follows from. A deploy of another table can change how a shared source is captured."""
+    record = graph.records[name]
+    sources = record.plan.sources if record.plan else ()
+    tracked = (graph.sources.get((name.database, source.identifier(name.database))) for source in sources)
+    captures = [tracking and (tracking.method, tracking.config) for tracking in tracked]
+    return record.entry.revision, captures, [each in graph.records for each in record.inputs]
 
 
 def _mark(graph: Graph, name: TableName) -> tuple[float | None, float | None]:

@@ -10,10 +10,14 @@ from dynamic_tables.client_activity import HasClients
 from dynamic_tables.names import TableName
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
+from dynamic_tables.web.lineage import Lineage
+from dynamic_tables.web.notices import Notices
 
 
 def overview(publisher: StatusPublisher, server: HasClients | None) -> dict[str, Any]:
-    runner = publisher.status
+    # In this order, since the runner posts its tables first.
+    has_read_catalog, runner = publisher.has_read_catalog, publisher.status
+    lineage = Lineage(runner.tables, publisher.project)
     layers: dict[TableName, int] = {}
     tables = []
     for table in runner.tables:
@@ -21,12 +25,12 @@ def overview(publisher: StatusPublisher, server: HasClients | None) -> dict[str,
         layers[table.name] = 1 + max((layers[name] for name in parents), default=0)
         tables.append(
             vars(table.status)
+            | lineage.node(table.name)
             | {
-                "id": table.name.sql,
-                "name": table.name.name,
                 "layer": layers[table.name],
                 "parents": [name.sql for name in parents],
                 "allowed_lag": table.allowed_lag,
+                "is_held": table.is_held,
                 "orphan": publisher.orphans.get(table.name),
             }
         )
@@ -35,7 +39,9 @@ def overview(publisher: StatusPublisher, server: HasClients | None) -> dict[str,
         "activity": runner.activity,
         "activity_seconds": time.time() - runner.activity_since,
         "problem": runner.problem,
+        "has_read_catalog": has_read_catalog,
         "tables": tables,
+        "others": [lineage.node(name) for name in lineage.columns if name not in lineage.tables],
         "server": server and _clients(server),
     }
 
@@ -51,13 +57,15 @@ def _clients(server: HasClients) -> dict[str, Any]:
 
 
 def details(publisher: StatusPublisher, timelines: Timelines, table_id: str) -> dict[str, Any] | None:
-    name = next((table.name for table in publisher.status.tables if table.name.sql == table_id), None)
+    lineage = Lineage(publisher.status.tables, publisher.project)
+    name = next((name for name in lineage.tables if name.sql == table_id), None)
     if not name:
         return None
     timeline = timelines.of(name)
-    plan = timeline.explanation
+    plan = timeline.advised
     return {
         "now": time.time(),
+        "notices": [vars(notice) for notice in Notices(publisher, timelines, lineage, name)],
         "advances": list(timeline.advances),
         "refreshes": [vars(result) for result in timeline.refreshes],
         "explanation": {"error": plan} if isinstance(plan, str) else vars(plan),

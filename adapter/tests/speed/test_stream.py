@@ -47,7 +47,7 @@ def test_changes_at_the_ends_of_ranges_are_found_exactly(tables, after):
     ]:
         result = after(change)
         assert result.action == "incremental"
-        assert result.reason.startswith(f"{changed_rows:,} changed rows")
+        assert result.reason.startswith(f"{changed_rows:,} changed row")
 
 
 def test_a_source_that_was_quiet_is_still_watched(tables, after):

@@ -35,7 +35,7 @@ def test_rows_expire_and_enter_as_time_passes(db, tables, sql):
     time.sleep(max(0, soon.timestamp() - time.time()) + 0.01)
     (result,) = tables.refresh()
     assert (result.action, result.rows_inserted, result.rows_deleted) == ("incremental", 1, 1)
-    assert "the clock moved" in result.reason and "changed rows" not in result.reason
+    assert "the clock moved" in result.reason and "changed row" not in result.reason
     assert_equals_query(db, "recent", sql)
 
 

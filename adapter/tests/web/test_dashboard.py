@@ -50,9 +50,10 @@ def card(page, name):
 
 
 def test_the_graph_is_laid_out_by_layer_and_follows_the_database(page, tables):
-    expect(page.locator(".layer").nth(0).locator(".name")).to_have_text(["hourly", "parsed"])
-    expect(page.locator(".layer").nth(1).locator(".name")).to_have_text(["total"])
-    expect(page.locator("#edges path")).to_have_count(1)
+    expect(page.locator(".layer").nth(0).locator(".name")).to_have_text(["orders", "other"])
+    expect(page.locator(".layer").nth(1).locator(".name")).to_have_text(["parsed", "hourly"])
+    expect(page.locator(".layer").nth(2).locator(".name")).to_have_text(["total"])
+    expect(page.locator("#edges path")).to_have_count(3)
     expect(card(page, "hourly")).to_contain_class("fresh")
 
     tables.create("manual", "select n from other", scheduler="disable")

@@ -93,10 +93,13 @@ class DuckDBCatalogStore:
         if edits.history and random.random() < _PRUNE_CHANCE:
             self._prune_history()
 
-    def history(self, ids: list[str], limit: int) -> list[RefreshResult]:
+    def history(self, ids: list[str], limit: int, of_each: int) -> list[RefreshResult]:
         if not ids:
             return []
-        wanted = f"WHERE id IN ({listed(map(literal, ids))}) ORDER BY started_at DESC LIMIT {int(limit)}"
+        newest = f"row_number() OVER (PARTITION BY id ORDER BY started_at DESC) <= {int(of_each)}"
+        wanted = (
+            f"WHERE id IN ({listed(map(literal, ids))}) QUALIFY {newest} ORDER BY started_at DESC LIMIT {int(limit)}"
+        )
         rows = self._fetch(f"SELECT {_REFRESH_COLUMNS} FROM {{}}.refreshes {wanted}")
         return [REFRESH.decode(dict(zip(_REFRESH_KEYS, row, strict=True))) for row in rows]
 

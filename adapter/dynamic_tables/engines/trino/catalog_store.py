@@ -89,13 +89,14 @@ class TrinoCatalogStore:
         self._append([[("intent", record.id, INTENT.encode(intent))]])
         self.intents[record.id] = intent
 
-    def history(self, ids: list[str], limit: int) -> list[RefreshResult]:
+    def history(self, ids: list[str], limit: int, of_each: int) -> list[RefreshResult]:
         if not ids or not self._exists:
             return []
         started = "CAST(json_extract_scalar(body, '$.started_at') AS DOUBLE)"
         rows = self._session.fetch(
-            f"SELECT body FROM {self._table.sql} WHERE kind = 'refresh' AND id IN ({listed(map(literal, ids))}) "
-            f"ORDER BY {started} DESC LIMIT {int(limit)}"
+            f"SELECT body FROM (SELECT body, row_number() OVER (PARTITION BY id ORDER BY {started} DESC) AS place "
+            f"FROM {self._table.sql} WHERE kind = 'refresh' AND id IN ({listed(map(literal, ids))})) "
+            f"WHERE place <= {int(of_each)} ORDER BY {started} DESC LIMIT {int(limit)}"
         )
         return [REFRESH.loads(body) for (body,) in rows]
 

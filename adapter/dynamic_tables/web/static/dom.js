@@ -11,15 +11,19 @@ function fill(element, attributes, children) {
   return element;
 }
 
+// A long name wraps after an underscore or a dot.
+export const breakable = (name) => name.split(/(?<=[_./])/).flatMap((part) => [html("wbr", {}), part]).slice(1);
+
 const shown = new WeakMap();
 
-// Draws again only if `content` differs, so that a selection or the focus survives an update.
+// Draws again only if `content` differs, so that a selection survives. The focus goes to the same `data-id`.
 export function update(element, content, draw) {
   const key = JSON.stringify(content);
-  if (shown.get(element) === key) return false;
+  if (shown.get(element) === key) return;
   shown.set(element, key);
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.id;
   element.replaceChildren(...draw(content));
-  return true;
+  if (focused) element.querySelector(`[data-id="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 export function showText(element, text) {

@@ -1,13 +1,3 @@
-export const CONDITIONS = {
-  fresh: "on time",
-  needs_dbt: "needs dbt",
-  late: "late",
-  failing: "failing",
-  waiting: "waiting",
-  suspended: "suspended",
-  unscheduled: "not scheduled",
-};
-
 export function duration(seconds) {
   if (seconds === null) return "–";
   if (seconds > 0 && seconds < 1) return `${Math.round(seconds * 1000)} ms`;
@@ -21,6 +11,7 @@ export function size(bytes) {
 }
 
 export const count = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function clock(seconds) {
   const moment = new Date(seconds * 1000);

@@ -1,91 +1,100 @@
-// The ref graph: a column for each layer, a card for each table.
+// The graph: a column for each layer, a card for each table, and the edges between them.
 
+import { card, paint } from "./cards.js";
 import { byId, html, svg, update } from "./dom.js";
-import { CONDITIONS, duration } from "./formatting.js";
+import { layOut } from "./layout.js";
 
-const cards = new Map();
-let edges = [];
+let [shown, cards, edges] = [[], new Map(), []];
+let [relatives, placedAs] = [null, null];
 
-new ResizeObserver(placeEdges).observe(byId("layers"));
+export const cardOf = (id) => cards.get(id);
 
-export function drawGraph(tables, selectedId, select) {
-  const shape = tables.map(({ id, name, table, layer, parents }) => ({ id, name, table, layer, parents }));
-  if (update(byId("layers"), shape, () => columns(shape, select))) connect(shape);
-  const related = relatives(tables, selectedId);
-  for (const table of tables) paint(cards.get(table.id), table, table.id === selectedId);
-  for (const { path, from, to } of edges) path.classList.toggle("related", related.has(from) && related.has(to));
+// `lineage` is that of the selected node, if there is one.
+export function drawGraph(nodes, selectedId, lineage) {
+  [shown, relatives] = [nodes, lineage];
+  const shape = nodes.map(({ id, name, qualifier, kind, column }) => [id, name, qualifier, kind, column]);
+  update(byId("layers"), shape, columns);
+  for (const node of nodes) paint(cards.get(node.id), node, node.id === selectedId);
+  place();
 }
 
-function columns(tables, select) {
-  cards.clear();
-  const rows = new Map();
-  // A table goes near its parents, so that few edges cross.
-  const height = ({ parents }) => {
-    const known = parents.filter((id) => rows.has(id));
-    return known.reduce((sum, id) => sum + rows.get(id), 0) / (known.length || 1);
-  };
-  const layers = [...new Set(tables.map((table) => table.layer))].sort((a, b) => a - b);
-  return layers.map((layer) => {
-    const members = tables.filter((table) => table.layer === layer);
-    members.sort((a, b) => height(a) - height(b) || a.name.localeCompare(b.name, "en", { numeric: true }));
-    members.forEach((table, row) => rows.set(table.id, row));
-    const heading = html("h3", {}, layerTitle(layer, members));
-    return html("div", { class: "layer" }, heading, ...members.map((table) => card(table, select)));
+new ResizeObserver(place).observe(byId("graph"));
+
+const layers = () => [...new Set(shown.map((node) => node.column))].sort((a, b) => a - b);
+const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
+
+function columns() {
+  cards = new Map(shown.map((node) => [node.id, card(node)]));
+  placedAs = null;
+  return layers().map((layer) => {
+    const members = shown.filter((node) => node.column === layer).sort(byName);
+    const stack = html("div", { class: "stack" }, ...members.map(({ id }) => cards.get(id)));
+    return html("div", { class: "layer" }, html("h3", {}, layerTitle(layer, members)), stack);
   });
 }
 
 function layerTitle(layer, members) {
+  if (!layer) return "Sources";
   const prefixes = new Set(members.map(({ name }) => /^([a-z]{2,8})_/i.exec(name)?.[1]));
   const [prefix] = prefixes;
   return prefixes.size === 1 && prefix ? `Layer ${layer} · ${prefix}` : `Layer ${layer}`;
 }
 
-function card(table, select) {
-  const element = html(
-    "button",
-    { title: table.table },
-    html("span", { class: "name" }, table.name),
-    html("span", { class: "line" }, html("span", { class: "lag" }), html("span", { class: "word" })),
-    html("span", { class: "meter" }, html("span", {})),
-  );
-  element.addEventListener("click", () => select(table.id));
-  cards.set(table.id, element);
-  return element;
+// Again whenever a card or a column has changed its size.
+function place() {
+  const order = layers();
+  const columnOf = new Map(shown.map(({ id, column }) => [id, order.indexOf(column)]));
+  const nodes = shown.toSorted(byName).map(({ id, inputs }) => ({
+    id,
+    column: columnOf.get(id),
+    height: cards.get(id).offsetHeight,
+    // Not the edge that closes a cycle, as an edited view can.
+    inputs: inputs.filter((input) => columnOf.get(input) < columnOf.get(id)),
+  }));
+  const stacks = [...document.querySelectorAll(".stack")];
+  const key = JSON.stringify([nodes, stacks.map(boxOf)]);
+  if (key !== placedAs) {
+    const { height, tops, edges: routes } = layOut(nodes);
+    for (const [id, top] of tops) cards.get(id).style.top = `${top}px`;
+    for (const stack of stacks) stack.style.height = `${height}px`;
+    stacks.forEach(sortForTabbing);
+    const boxes = stacks.map(boxOf);
+    edges = routes.map((route) => ({ ...route, path: svg("path", { d: curve(route, boxes) }) }));
+    byId("edges").replaceChildren(...edges.map(({ path }) => path));
+    placedAs = key;
+  }
+  highlight();
 }
 
-function paint(element, table, isSelected) {
-  const { lag_seconds: lag, allowed_lag: allowed } = table;
-  element.className = `card ${table.condition}`;
-  element.setAttribute("aria-pressed", isSelected);
-  const against = allowed ? ` of ${duration(allowed)}` : "";
-  element.querySelector(".lag").textContent = lag === null ? "not filled yet" : duration(lag) + against;
-  element.querySelector(".word").textContent = table.orphan ? "orphan" : CONDITIONS[table.condition];
-  element.querySelector(".meter span").style.width = `${allowed ? Math.min(lag / allowed, 1) * 100 : 0}%`;
+function boxOf(element) {
+  const [box, canvas] = [element, byId("canvas")].map((each) => each.getBoundingClientRect());
+  return { left: Math.round(box.left - canvas.left), right: Math.round(box.right - canvas.left), top: element.offsetTop };
 }
 
-function connect(tables) {
-  edges = tables.flatMap(({ id, parents }) =>
-    parents.filter((from) => cards.has(from)).map((from) => ({ from, to: id, path: svg("path", {}) })),
-  );
-  byId("edges").replaceChildren(...edges.map((edge) => edge.path));
-  placeEdges();
+function sortForTabbing(stack) {
+  const sorted = [...stack.children].sort((a, b) => a.offsetTop - b.offsetTop);
+  if (sorted.every((element, place) => element === stack.children[place])) return;
+  const focused = document.activeElement;
+  stack.append(...sorted);
+  if (stack.contains(focused)) focused.focus({ preventScroll: true });
 }
 
-function placeEdges() {
-  const middle = (card) => card.offsetTop + card.offsetHeight / 2;
-  const curves = edges.map(({ from, to }) => {
-    const [start, end] = [cards.get(from), cards.get(to)];
-    const [x1, y1, x2, y2] = [start.offsetLeft + start.offsetWidth, middle(start), end.offsetLeft, middle(end)];
-    const bend = (x1 + x2) / 2;
-    return `M${x1} ${y1} C${bend} ${y1} ${bend} ${y2} ${x2} ${y2}`;
+// Level through each lane, and bent only between the columns, where there is no card.
+function curve({ column, ys }, boxes) {
+  const steps = ys.slice(1).map((y, place) => {
+    const [{ right, top }, { left }] = [boxes[column + place], boxes[column + place + 1]];
+    const [bend, from, to] = [(right + left) / 2, top + ys[place], top + y];
+    return `${place ? "L" : "M"}${right} ${from} C${bend} ${from} ${bend} ${to} ${left} ${to}`;
   });
-  edges.forEach(({ path }, place) => path.setAttribute("d", curves[place]));
+  return steps.join(" ");
 }
 
-// `tables` has parents first.
-function relatives(tables, id) {
-  const [above, below] = [new Set([id]), new Set([id])];
-  for (const table of tables) if (table.parents.some((parent) => below.has(parent))) below.add(table.id);
-  for (const table of [...tables].reverse()) if (above.has(table.id)) table.parents.forEach((p) => above.add(p));
-  return new Set([...above, ...below]);
+function highlight() {
+  byId("canvas").classList.toggle("has-selection", Boolean(relatives));
+  for (const { path, from, to } of edges) {
+    const isRelated = Boolean(relatives && (relatives.above.has(to) || relatives.below.has(from)));
+    // On top of the others that share its lane.
+    if (isRelated && !path.classList.contains("related")) byId("edges").append(path);
+    path.classList.toggle("related", isRelated);
+  }
 }

@@ -1,79 +1,74 @@
-// Everything about the selected table.
+// Everything about the selected node.
 
+import { link } from "./address.js";
 import { durationChart, lagChart } from "./charts.js";
-import { byId, html, showText, update } from "./dom.js";
-import { CONDITIONS, clock, count, duration, size } from "./formatting.js";
+import { breakable, byId, html, showText, update } from "./dom.js";
+import { count, duration, size } from "./formatting.js";
+import { stateOf } from "./states.js";
+import { drawTabs } from "./tabs.js";
 
-export function drawPanel(table, details, tab) {
-  byId("panel").hidden = !table;
-  if (!table) return;
-  showText(byId("title"), table.table);
-  showText(byId("condition"), CONDITIONS[table.condition]);
-  byId("condition").className = `badge ${table.condition}`;
-  showText(byId("notice"), notice(table));
-  byId("notice").className = table.last_error ? "failing" : "waiting";
-  update(byId("facts"), facts(table), (pairs) =>
-    pairs.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
-  );
-  for (const button of byId("tabs").children) button.setAttribute("aria-selected", button.dataset.tab === tab);
-
-  const [lag, durations] = [byId("lag-chart"), byId("duration-chart")];
-  if (!details) {
-    for (const chart of [lag, durations]) chart.replaceChildren();
-    update(byId("tab"), null, () => []);
-    return;
-  }
-  lag.replaceChildren(lagChart(lag.clientWidth, details.advances, details.now, table.allowed_lag));
-  durations.replaceChildren(durationChart(durations.clientWidth, details.refreshes, details.now));
-  if (tab === "history") update(byId("tab"), details.refreshes, history);
-  else update(byId("tab"), explained(details.explanation, tab), (text) => [html("pre", {}, text)]);
+// `details` come a moment after the node, and only for a dynamic table.
+export function drawPanel(node, details, nodes) {
+  byId("panel").hidden = !node;
+  if (!node) return;
+  const state = stateOf(node);
+  byId("panel").classList.toggle("other", !state);
+  update(byId("title"), node.label, breakable);
+  showText(byId("condition"), state?.word ?? node.kind);
+  byId("condition").className = `badge ${state?.tone ?? "unscheduled"}`;
+  drawNotices(details?.notices ?? []);
+  update(byId("neighbours"), neighbours(node, nodes), (lists) => lists.map(([name, list]) => term(name, ...links(list))));
+  if (!state) return;
+  update(byId("facts"), facts(node), (pairs) => pairs.map((pair) => term(...pair)));
+  drawCharts(node, details);
+  drawTabs(details);
 }
 
-function notice(table) {
+// A table opens at its notices, wherever the last one was left.
+export function enterPanel() {
+  for (const part of [byId("panel"), byId("summary"), byId("tab")]) part.scrollTo(0, 0);
+  byId("title").focus({ preventScroll: true });
+}
+
+const term = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd", {}, ...value));
+const links = (nodes) => nodes.flatMap((node) => [", ", link(node)]).slice(1);
+
+// One by one, so that a notice which counts seconds leaves a selected command alone.
+function drawNotices(notices) {
+  const list = byId("notice");
+  list.hidden = !notices.length;
+  while (list.children.length > notices.length) list.lastChild.remove();
+  notices.forEach((notice, place) => {
+    const item = list.children[place] ?? list.appendChild(html("li", {}));
+    item.className = notice.tone;
+    update(item, notice, ({ parts, command }) => [
+      ...parts.map((part) => (typeof part === "string" ? part : link(part))),
+      ...(command ? [html("code", {}, command)] : []),
+    ]);
+  });
+}
+
+function neighbours(node, nodes) {
+  const those = (test) => nodes.filter(test).map(({ id, label }) => ({ id, label }));
   return [
-    table.last_error,
-    table.state === "suspended" && `It is suspended until: dbt-dynamic resume ${table.table}`,
-    table.waiting_for && `It waits for ${table.waiting_for}.`,
-    ...table.needs_dbt.map(({ name, reason }) => `Only a dbt run updates ${name}: ${reason}.`),
-    table.kept_rows && `Frozen rows that an earlier definition made: ${count(table.kept_rows)}.`,
-    table.orphan && `It is an orphan: ${table.orphan}. To drop it: dbt-dynamic drop --orphans`,
-    table.late_rows && `${count(table.late_rows)} changes to frozen rows wait for a backfill.`,
-  ]
-    .filter(Boolean)
-    .join("\n");
+    ["Reads", those(({ id }) => node.inputs.includes(id))],
+    ["Read by", those(({ inputs }) => inputs.includes(node.id))],
+  ].filter(([, list]) => list.length);
 }
 
 function facts(table) {
   return [
     ["Lag", duration(table.lag_seconds)],
-    ["Target lag", table.target_lag ?? "none"],
+    ...(table.target_lag || !table.refresh_cron ? [["Target lag", table.target_lag ?? "none"]] : []),
+    ...(table.refresh_cron ? [["Cron", table.refresh_cron]] : []),
     ["Mode", table.mode],
     ["Rows", count(table.rows)],
     ["State size", size(table.state_bytes)],
   ];
 }
 
-function history(refreshes) {
-  if (!refreshes.length) return [html("p", { class: "quiet" }, "There are no refreshes yet.")];
-  const headings = ["Started", "Action", "Rows", "Took", "Reason"].map((text) => html("th", {}, text));
-  const rows = [...refreshes].reverse().map((refresh) =>
-    html(
-      "tr",
-      {},
-      html("td", {}, clock(refresh.started_at)),
-      html("td", { class: `action ${refresh.action}` }, refresh.action),
-      html("td", {}, `+${count(refresh.rows_inserted)} −${count(refresh.rows_deleted)}`),
-      html("td", {}, duration(refresh.seconds)),
-      html("td", { class: "reason" }, refresh.reason),
-    ),
-  );
-  return [html("table", {}, html("thead", {}, html("tr", {}, ...headings)), html("tbody", {}, ...rows))];
-}
-
-function explained(explanation, tab) {
-  if (explanation.error) return explanation.error;
-  if (tab !== "plan") return explanation[tab] || "This table keeps no state.";
-  const reasons = explanation.reasons.map((reason) => `Not incremental: ${reason}`);
-  const sources = Object.entries(explanation.sources).map(([source, method]) => `Reads ${source} by ${method}`);
-  return [...reasons, ...sources, "", explanation.plan].join("\n");
+function drawCharts(table, details) {
+  const [lag, durations] = [byId("lag-chart"), byId("duration-chart")];
+  lag.replaceChildren(details ? lagChart(lag.clientWidth, details.advances, details.now, table.allowed_lag) : "");
+  durations.replaceChildren(details ? durationChart(durations.clientWidth, details.refreshes, details.now) : "");
 }

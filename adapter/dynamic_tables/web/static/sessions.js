@@ -1,13 +1,12 @@
 // Who is connected to the server, and what they are running.
 
 import { byId, html, showText, update } from "./dom.js";
-import { count, duration } from "./formatting.js";
+import { count, counted, duration } from "./formatting.js";
 
 const HEADINGS = ["User", "Application", "From", "State", "For", "Statement"];
 
 export function drawSessions(server, isOpen) {
-  const number = server?.sessions.length;
-  showText(byId("clients"), server && `${number} ${number === 1 ? "session" : "sessions"}`);
+  showText(byId("clients"), server && counted(server.sessions.length, "session"));
   byId("clients").setAttribute("aria-expanded", isOpen);
   byId("sessions").hidden = !(server && isOpen);
   if (server && isOpen) update(byId("sessions"), server, () => [summary(server), ...list(server.sessions)]);
