@@ -129,10 +129,26 @@ def test_ddl_that_is_undone_before_the_next_refresh(shop):
     shop.step("update orders set amount = 2")
 
 
+def test_columns_that_swap_their_names_and_back(shop):
+    shop.follow("pairs", ddl="create table pairs (id integer primary key, a integer, b integer)")
+    swap = "alter table pairs rename a to x; alter table pairs rename b to a; alter table pairs rename x to b;"
+    shop.step(f"{swap} insert into pairs values (1, 2, 3); {swap}", loads=True)
+
+
+def test_a_key_that_had_duplicates_while_it_was_dropped(shop):
+    shop.follow("orders", ddl=ORDERS)
+    shop.pg.sql("alter table orders replica identity full, drop constraint orders_pkey")
+    shop.pg.sql("insert into orders values (1, 'north', 99); delete from orders where amount = 10")
+    shop.step("alter table orders add primary key (id), replica identity default", loads=True)
+    shop.step("reindex table concurrently orders", "no_change")
+
+
 def test_a_renamed_enum_label(shop):
     ddl = "create type mood as enum ('sad'); create table days (id integer primary key, mood mood);"
     shop.follow("days", ddl=ddl + "insert into days values (1, 'sad')")
     shop.step("alter type mood rename value 'sad' to 'glad'", loads=True)
+    shop.pg.sql("alter type mood rename value 'glad' to 'mad'; insert into days values (2, 'mad')")
+    shop.step("alter type mood rename value 'mad' to 'glad'", loads=True)
 
 
 def test_two_sources_of_one_table_with_awkward_names(shop):

@@ -39,7 +39,7 @@ class Changes(ABC):
         self._start_batch()
 
     def describe(self, relation: int, columns: list[str], identity: set[str]) -> None:
-        if set(columns) != self.layout.keys() or not identity.issuperset(self.remote.key or columns):
+        if columns != self.remote.relations[relation] or not identity.issuperset(self.remote.key or columns):
             self.needs_snapshot = True
         elif columns != list(self.layout):
             self._orders[relation] = [columns.index(name) for name in self.layout]

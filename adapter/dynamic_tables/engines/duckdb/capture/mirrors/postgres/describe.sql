@@ -29,15 +29,23 @@ SELECT (
                 SELECT json_agg(json_build_object(
                     'oid', c.oid::bigint, 'name', c.oid::regclass::text, 'kind', relkind, 'file', relfilenode,
                     'is_logged', relpersistence = 'p', 'attached', attached, 'identity', relreplident,
-                    'key', (
-                        SELECT json_agg(attname ORDER BY attname)
-                        FROM pg_index JOIN pg_attribute
-                            ON attrelid = indrelid AND attnum = ANY ((indkey::smallint[])[0:indnkeyatts - 1])
-                        WHERE indrelid = c.oid AND indisvalid AND indimmediate
-                            AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END
-                    )
+                    'sent', ARRAY(
+                        SELECT attname FROM pg_attribute
+                        WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+                        ORDER BY attnum
+                    ),
+                    'key', ARRAY(
+                        SELECT attname FROM pg_attribute
+                        WHERE attrelid = c.oid AND attnum = ANY ((indkey::smallint[])[0:indnkeyatts - 1])
+                        ORDER BY attname
+                    ),
+                    -- A key that was made again may have had duplicates meanwhile. REINDEX keeps a constraint's id.
+                    'key_id', coalesce(k.oid, indexrelid)
                 ) ORDER BY c.oid <> root.oid, c.oid)
                 FROM tree JOIN pg_class c USING (oid)
+                LEFT JOIN pg_index ON indrelid = c.oid AND indisvalid AND indimmediate
+                    AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END
+                LEFT JOIN pg_constraint k ON conrelid = c.oid AND conindid = indexrelid AND contype IN ('p', 'u')
             ),
             'columns', (
                 SELECT json_agg(json_build_object(
@@ -52,7 +60,7 @@ SELECT (
                     'base', CASE WHEN typtype = 'd' THEN typbasetype END,
                     'modifier', typtypmod,
                     'element', CASE WHEN typinput = 'array_in'::regproc AND typdelim = ',' THEN typelem END,
-                    'labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY pg_enum.oid),
+                    'labels', ARRAY(SELECT e.xmin::text FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
                     'fields', ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid ORDER BY attnum),
                     'locale', CASE WHEN typname = 'money' THEN current_setting('lc_monetary') END
                 ) ORDER BY t.oid)

@@ -26,9 +26,9 @@ class RemoteTable:
         """DDL sends no message, but changes this. So does TRUNCATE."""
         self.is_published = structure["published"] is not None
         self._root, *self._descendants = structure["relations"]
-        self.relations: list[int] = [each["oid"] for each in structure["relations"]]
-        """A change to a partitioned table arrives under the partition's id."""
-        self.key: list[str] = self._root["key"] or []
+        self.relations: dict[int, list[str]] = {each["oid"]: each["sent"] for each in structure["relations"]}
+        """A change to a partitioned table arrives under the partition's id, with the partition's order of columns."""
+        self.key: list[str] = self._root["key"]
         """Without one, a change has the whole old row."""
         columns = [column for column in structure["columns"] or () if not column["is_dropped"]]
         self.generated = [column["name"] for column in columns if column["is_generated"]]
