@@ -64,6 +64,18 @@ class PostgresServer:
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
+    def back_up(self) -> None:
+        """As a snapshot of its disk would, with the slots."""
+        self.crash()
+        subprocess.run(["cp", "-a", self._data, self.folder / "backup"], check=True)
+        self.start()
+
+    def restore(self) -> None:
+        self.crash()
+        shutil.rmtree(self._data)
+        (self.folder / "backup").rename(self._data)
+        self.start()
+
     def database(self, name: str = "postgres") -> PostgresDatabase:
         return PostgresDatabase(f"postgresql://postgres@127.0.0.1:{self.port}/{name}")
 

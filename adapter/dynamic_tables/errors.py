@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 UNREACHABLE = "cannot be reached"
 """In the message about a source that is down. That is no fault of a table, so the runner keeps trying."""
+OCCUPIED = "cannot be read for now"
+"""The same, for a source that is locked or has no slot to spare."""
 
 
 class DynamicTableError(Exception):

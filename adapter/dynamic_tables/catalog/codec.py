@@ -216,6 +216,7 @@ _REPLICATION = Shape(
     location="location",
     slot="slot",
     position="position",
+    last_commit=Key("last_commit", absent=""),
     signature="signature",
     oid="oid",
     fault="fault",

@@ -87,6 +87,8 @@ class Replication:
     slot: str = ""
     position: int = 0
     """The mirror has the transactions that committed before this place in the WAL."""
+    last_commit: str = ""
+    """Tells the server's history up to there from another, as after it was restored from a backup."""
     signature: str | None = None
     """Of the remote table's structure. None while the mirror needs a snapshot."""
     oid: int = 0

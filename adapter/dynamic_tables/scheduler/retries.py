@@ -7,7 +7,7 @@ import os
 
 from dynamic_tables.catalog.graph import Graph, reachable
 from dynamic_tables.catalog.progress import Progress
-from dynamic_tables.errors import UNREACHABLE
+from dynamic_tables.errors import OCCUPIED, UNREACHABLE
 from dynamic_tables.names import TableName
 
 FAILURES_TO_SUSPEND = 5
@@ -34,6 +34,6 @@ def to_suspend(graph: Graph) -> list[TableName]:
 
 
 def has_failed_too_often(progress: Progress) -> bool:
-    """A full disk, or a source that is down, is no fault of the table, which should catch up by itself."""
-    is_outage = any(text in (progress.last_error or "") for text in (*_FULL_DISK, UNREACHABLE))
+    """A full disk, or a source that is down or locked, is no fault of the table, which should catch up by itself."""
+    is_outage = any(text in (progress.last_error or "") for text in (*_FULL_DISK, UNREACHABLE, OCCUPIED))
     return progress.failures >= FAILURES_TO_SUSPEND and not progress.suspended and not is_outage

@@ -19,10 +19,10 @@ def server():
 
 
 @pytest.fixture
-def pg(server):
-    """An empty database."""
+def pg(server, request):
+    """An empty database. An indirect parameter is its encoding."""
     name, admin = f"shop{next(_numbers)}", server.database()
-    admin.sql(f"create database {name}")
+    admin.sql(f"create database {name} template template0 encoding '{getattr(request, 'param', 'UTF8')}'")
     yield server.database(name)
     eventually(lambda: not admin.sql("select 1 from pg_replication_slots where active"), pause=0.01)
     admin.sql("select pg_drop_replication_slot(slot_name) from pg_replication_slots")

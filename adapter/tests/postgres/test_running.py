@@ -8,7 +8,8 @@ from collections import Counter
 
 import pytest
 
-from postgres.harness import ORDERS, Shop
+from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import SETTINGS
+from postgres.harness import ORDERS, REFUNDS, Shop
 from runner.harness import Site, eventually, fetch
 
 KILLS = int(os.environ.get("POSTGRES_KILLS", "4"))
@@ -61,6 +62,20 @@ def test_the_runner_outlasts_a_source_that_is_down(shop, server, monkeypatch):
             server.start()
         shop.pg.sql("delete from orders")
         eventually(lambda: shop.db.cursor().execute("from orders_copy").fetchall() == [])
+
+
+def test_the_runner_outlasts_a_transaction_that_holds_up_a_snapshot(shop, monkeypatch):
+    monkeypatch.setattr("dynamic_tables.scheduler.retries.FIRST_PAUSE", 0.01)
+    monkeypatch.setitem(SETTINGS, "lock_timeout", "100ms")
+    shop.follow("orders", ddl=ORDERS + REFUNDS)
+    shop.tables.create("orders_copy", "select * from public.orders", target_lag="1 second")
+    with shop.pg.connect() as slow:
+        slow.cursor().execute("delete from refunds")
+        shop.pg.sql("truncate orders")
+        with shop.tables.runner():
+            eventually(lambda: sum(each.action == "failed" for each in shop.tables.history()) > 5)
+            slow.commit()
+            eventually(lambda: shop.db.cursor().execute("from orders_copy").fetchall() == [])
 
 
 def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server):

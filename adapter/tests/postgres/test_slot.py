@@ -11,6 +11,7 @@ from dynamic_tables import DynamicTableError
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.slot import Slot
 from dynamic_tables.engines.duckdb.session import DuckDBSession
 from dynamic_tables.errors import EngineError, Interrupted
+from integration_tests.postgres_server import PostgresServer
 from postgres.harness import ORDERS, REFUNDS, Shop
 from support import rows
 
@@ -215,6 +216,35 @@ def test_a_restored_backup_is_loaded_again(pg, tmp_path):
             shop = Shop(pg, connection)
             shop.names = ["orders"]
             shop.step(f"delete from orders where id = {id_}", loads=loads)
+
+
+@pytest.mark.parametrize("step", ["streamed", "loaded"])
+def test_a_restored_server_that_has_written_past_our_position_is_loaded_again(tmp_path, step):
+    with PostgresServer() as server, duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        shop = Shop(server.database(), connection)
+        shop.follow("orders", ddl=ORDERS)
+        server.back_up()
+        shop.pg.sql("delete from orders where id = 1")
+        shop.refresh(full=step == "loaded")
+        server.restore()
+        shop.step("create table other as select generate_series(1, 10000)", loads=True)
+        shop.step("delete from orders where id = 2")
+
+
+def test_a_table_whose_first_load_failed_is_unpublished_by_the_next_refresh(shop, monkeypatch):
+    shop.follow("orders", ddl=ORDERS + REFUNDS)
+    monkeypatch.setattr(Slot, "hold", lambda *_: shop.tables.cancel() or True)
+    with pytest.raises(Interrupted):
+        shop.declare("refunds")
+    shop.step(BOTH)
+    assert shop.pg.published() == ["orders"]
+
+
+def test_a_drop_publishes_nothing(shop):
+    shop.follow("orders", "refunds", ddl=ORDERS + REFUNDS)
+    shop.pg.sql(f"alter publication {shop.pg.slots()[0]} drop table refunds; alter table refunds drop id")
+    shop.tables.drop("orders_copy")
+    assert shop.pg.published() == []
 
 
 def test_the_slot_and_the_publication_go_with_their_last_reader(shop):

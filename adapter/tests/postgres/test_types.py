@@ -3,6 +3,7 @@
 import pytest
 
 from dynamic_tables import DynamicTableError
+from postgres.harness import ORDERS, REFUNDS
 from support import rows
 
 SAME = object()
@@ -100,6 +101,17 @@ def test_a_value_that_duckdb_cannot_hold_is_refused_until_it_goes(shop, type_, v
     assert value in str(failure.value)
     assert rows(shop.db, "from public.things") == []
     shop.step("update things set v = null", loads=True)
+
+
+@pytest.mark.parametrize("pg", ["WIN1252"], indirect=True)
+def test_text_that_is_not_unicode_fails_only_its_table_until_it_goes(shop):
+    shop.follow("orders", "refunds", ddl=ORDERS + REFUNDS)
+    shop.step("update orders set region = 'é'")
+    shop.pg.sql(r"update orders set region = E'\x81'; delete from refunds")
+    with pytest.raises(DynamicTableError, match="orders_copy: .* has a value that cannot be sent .*0x81"):
+        shop.refresh()
+    shop.assert_current("refunds")
+    shop.step("update orders set region = null", loads=True)
 
 
 def test_a_generated_column_is_left_out_with_a_warning(shop, caplog):

@@ -12,7 +12,7 @@ from psycopg2 import errorcodes
 from psycopg2.extensions import parse_dsn
 from psycopg2.extras import LogicalReplicationConnection
 
-from dynamic_tables.errors import UNREACHABLE, DynamicTableError
+from dynamic_tables.errors import OCCUPIED, UNREACHABLE, DynamicTableError
 
 CONNECT_SECONDS = 10
 _DEFAULTS = {
@@ -51,6 +51,8 @@ _SET = """
 SELECT set_config(name, value, false) FROM unnest(%s, %s) AS wanted(name, value)
 WHERE current_setting(name, true) IS NOT NULL
 """
+UNDECODABLE = (psycopg2.DataError, psycopg2.InternalError)
+"""From a stream: the server cannot turn some change into text."""
 _ADVICE = {
     errorcodes.LOCK_NOT_AVAILABLE: "A snapshot waits for transactions that have written, and for DDL. "
     "End those that stay open, and refresh again.",
@@ -97,9 +99,13 @@ def errors_explained(subject: str, location: str) -> Iterator[None]:
     try:
         yield
     except psycopg2.Error as error:
-        cause = " ".join((error.diag.message_primary or str(error)).split())[:500].rstrip(".")
+        cause = cause_of(error)
         verdict, advice = _explain(error, cause)
         raise DynamicTableError(f"{subject} at {location} {verdict} ({cause}). {advice}") from None
+
+
+def cause_of(error: psycopg2.Error) -> str:
+    return " ".join((error.diag.message_primary or str(error)).split())[:500].rstrip(".")
 
 
 def _explain(error: psycopg2.Error, cause: str) -> tuple[str, str]:
@@ -107,9 +113,9 @@ def _explain(error: psycopg2.Error, cause: str) -> tuple[str, str]:
     if "password" in cause:
         return "refused the login", "Give the password in PGPASSWORD, or in ~/.pgpass."
     if "max_wal_senders" in cause:
-        return "refused replication", "Raise max_wal_senders."
+        return OCCUPIED, "Raise max_wal_senders."
     if error.pgcode in _ADVICE:
-        return "could not be read", _ADVICE[error.pgcode]
+        return OCCUPIED, _ADVICE[error.pgcode]
     is_refused = any(text in cause for text in ("does not exist", "pg_hba.conf", "permission denied", "invalid dsn"))
     is_shutdown = (error.pgcode or "").startswith(("08", "57P"))
     if not is_refused and (is_shutdown or not error.pgcode):

@@ -68,7 +68,7 @@ class Replica:
             if remote.signature != self.state.signature:
                 self.unload()
 
-    def apply(self, changes: Changes, position: int) -> None:
+    def apply(self, changes: Changes, position: int, last_commit: str) -> None:
         if changes.needs_snapshot:
             self.unload()
             return
@@ -80,10 +80,10 @@ class Replica:
             self.unload()
             return
         self.state.rows += changes.added_rows
-        self.state.position = position
+        self.state.position, self.state.last_commit = position, last_commit
         self._report(change if captured is not None else self._other_columns)
 
-    def load(self, rows: Table, position: int) -> None:
+    def load(self, rows: Table, position: int, last_commit: str) -> None:
         source, remote, state = self.source, self.remote, self.state
         layout = layout_of(remote.columns)
         query = select([f"{column} AS {quote(name)}" for name, column in layout.items()], rows.name)
@@ -92,7 +92,8 @@ class Replica:
         else:
             change = Unknown(f"something else changed the copy of {source.table}, so it was loaded again")
         state.rows, state.fingerprint = source.replace(query)
-        state.signature, state.oid, state.position, self._is_intact = remote.signature, remote.oid, position, True
+        state.signature, state.oid, self._is_intact = remote.signature, remote.oid, True
+        state.position, state.last_commit = position, last_commit
         source.session.execute(f"DROP TABLE {rows.name}")
         self._report(change)
         if remote.generated:

@@ -42,6 +42,11 @@ class Snapshot:
     """In a transaction that sees exactly the commits before `position`."""
     position: int
 
+    @property
+    def last_commit(self) -> str:
+        """It is not known, so this stands for one that no stream has."""
+        return f"{self.position - 1:016x}"
+
 
 class Slot:
     def __init__(self, location: str, name: str, resources: ExitStack) -> None:
@@ -49,6 +54,8 @@ class Slot:
         self._successor: tuple[Connection, str] | None = None
         """A temporary slot that takes the place of a lost one. It is gone unless we commit."""
         self._is_provisional = False
+        self.last_commit = ""
+        """Of the last transaction that was streamed: its position, time and id."""
 
     @cached_property
     def connection(self) -> Connection:
@@ -88,6 +95,7 @@ class Slot:
 
     def publish(self, oids: Collection[int]) -> None:
         """Those tables and no others. Through the root, a partition's TRUNCATE would not be sent."""
+        self.unpublish_others(oids)
         run, name = self.connection.run, quote(self.name)
         options = "(publish = 'insert, update, delete, truncate', publish_via_partition_root = false)"
         found = run(_PUBLISHED, [self.name])
@@ -98,9 +106,11 @@ class Slot:
         is_as_made, published = found[0] if found else (True, [])
         if not is_as_made:
             run(f"ALTER PUBLICATION {name} SET {options}")
-        for oid in sorted({*published} ^ {*oids}, key=lambda oid: oid in oids):
-            table = self.connection.value("SELECT %s::oid::regclass::text", [oid])
-            run(f"ALTER PUBLICATION {name} {'ADD' if oid in oids else 'DROP'} TABLE ONLY {table}")
+        self._alter_publication("ADD", {*oids} - {*published})
+
+    def unpublish_others(self, oids: Collection[int]) -> None:
+        for _, published in self.connection.run(_PUBLISHED, [self.name]):
+            self._alter_publication("DROP", {*published} - {*oids})
 
     @contextmanager
     def snapshot(self, succeeds: bool = False) -> Iterator[Snapshot]:
@@ -145,6 +155,7 @@ class Slot:
                 if (kind := payload[0]) == _BEGIN:
                     if payload >= past_end:  # It starts with the position of its commit.
                         return
+                    self.last_commit = payload[1:].hex()
                 elif kind != _COMMIT:
                     yield payload
             elif cursor.wal_end >= end:
@@ -152,6 +163,13 @@ class Slot:
             elif not select.select([cursor], [], [], CONNECT_SECONDS)[0]:
                 # A server is also silent while it reads past other tables' WAL. But then it takes a connection.
                 Connection(self.location).close()
+
+    def has_history(self, last_commit: str, acknowledged: int, position: int) -> bool:
+        """Whether the unacknowledged WAL before the position is what we read. A restored server has other WAL."""
+        committed_at, self.last_commit = int(last_commit[:16] or "0", 16), ""
+        for _ in self.messages(max(committed_at, acknowledged), position):
+            pass
+        return self.last_commit == (last_commit if committed_at >= acknowledged else "")
 
     def fork(self) -> tuple[Connection, str, int]:
         """A temporary copy, which is read without holding up a refresh: its owner, name and earliest position."""
@@ -194,6 +212,11 @@ class Slot:
                 raise
         user = quote(self.connection.value("SELECT session_user"))
         raise ConfigError(f"{user} may not replicate from {self.location}. Run ALTER ROLE {user} REPLICATION.")
+
+    def _alter_publication(self, verb: str, oids: Collection[int]) -> None:
+        for oid in sorted(oids):
+            table = self.connection.value("SELECT %s::oid::regclass::text", [oid])
+            self.connection.run(f"ALTER PUBLICATION {quote(self.name)} {verb} TABLE ONLY {table}")
 
     def _withdraw(self) -> None:
         """A round that does not commit leaves no new publication behind."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import psycopg2
 import pyarrow as pa
 import pyarrow.csv
 
-from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import Connection
+from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import Connection, cause_of
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.remote_table import RemoteTable
 from dynamic_tables.rules.script import Script, Table, select, subquery
 
@@ -19,7 +20,7 @@ _ARROW = "_dynamic_tables_postgres_rows"
 
 
 class UnfitValue(Exception):
-    """One that the column's type in DuckDB cannot hold."""
+    """One that the column's type in DuckDB cannot hold, or text that is not Unicode."""
 
 
 def stage(session: DuckDBSession, remote: RemoteTable, text: pa.Table, into: Table | None = None) -> Table:
@@ -48,7 +49,14 @@ def stage(session: DuckDBSession, remote: RemoteTable, text: pa.Table, into: Tab
 def copy_table(session: DuckDBSession, connection: Connection, remote: RemoteTable) -> Table:
     """All its rows, as of the connection's snapshot."""
     sink = _CopySink(session, remote)
-    connection.cursor.copy_expert(remote.copy, sink)
+    connection.run("SAVEPOINT copy")
+    try:
+        connection.cursor.copy_expert(remote.copy, sink)
+    except psycopg2.DataError as error:
+        connection.run("ROLLBACK TO copy")
+        raise UnfitValue(
+            f"{remote.sql} has a value that cannot be sent ({cause_of(error)}). Change the value"
+        ) from None
     return sink.finish()
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from dynamic_tables.catalog.tracking import Replication
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.audit import Audit
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.changes import read_changes
-from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import errors_explained
+from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import UNDECODABLE, cause_of, errors_explained
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.replica import Replica, how_to_drop
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.slot import Slot, Snapshot
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.source import PostgresSource, slot_name
@@ -97,17 +97,20 @@ class Subscription:
         slot = self._slot
         # The position comes first: tables that are unaltered after it were unaltered up to it.
         position = slot.current_position() if any(each.is_loaded for each in members) else 0
-        is_lost = self._position is None and self._is_lost(members, position)
         self._inspect(members)
+        is_lost = self._position is None and self._is_lost(members, position)
+        self._unpublish_others(members)
         if (working := [each for each in members if not each.state.fault]) and all(each.is_loaded for each in working):
             self._stream(working, position)
         for _ in range(_MOST_SNAPSHOTS):
-            self._publish(members)
             if not any(each.is_pending for each in members):
                 return
+            slot.check_server()
+            slot.publish({each.remote.oid for each in members if not each.state.fault})
             with slot.snapshot(succeeds=is_lost) as snapshot:
                 is_lost = False
                 self._load([each for each in members if not each.state.fault], snapshot)
+            self._unpublish_others(members)
         if pending := [each for each in members if each.is_pending]:
             raise DynamicTableError(
                 f"the PostgreSQL source {pending[0].source.table} was altered or truncated during each of "
@@ -118,41 +121,56 @@ class Subscription:
         """Also unloads the mirrors if the slot does not have the changes from their position until now."""
         acknowledged = self._slot.acknowledged()
         loaded = [each for each in members if each.is_loaded]
-        if loaded and (acknowledged is None or not acknowledged <= loaded[0].state.position <= now):
-            cause = "is lost" if acknowledged is None else "does not match this database, as after a restore of either"
-            _log.warning(f"The slot {self._slot.name} at {self._slot.location} {cause}. Its tables are loaded again.")
-            for each in loaded:
-                each.unload()
+        if loaded and acknowledged is None:
+            self._start_over(loaded, "is lost")
+        elif loaded and acknowledged is not None and not self._continues(loaded[0].state, acknowledged, now):
+            self._start_over(loaded, "does not match this database, as after a restore of either")
         return acknowledged is None
+
+    def _continues(self, state: Replication, acknowledged: int, now: int) -> bool:
+        """The server forgets acknowledgements in a crash, and also when it is restored from a backup."""
+        if not acknowledged <= state.position <= now:
+            return False
+        with suppress(*UNDECODABLE):
+            return self._slot.has_history(state.last_commit, acknowledged, state.position)
+        return False
+
+    def _start_over(self, members: list[Replica], cause: str) -> None:
+        _log.warning(f"The slot {self._slot.name} at {self._slot.location} {cause}. Its tables are loaded again.")
+        for each in members:
+            each.unload()
 
     def _inspect(self, members: list[Replica], snapshot: Snapshot | None = None) -> None:
         remotes = self._slot.describe([each.source.remote_name for each in members], snapshot)
         for each, remote in zip(members, remotes, strict=True):
             each.inspect(remote)
 
-    def _publish(self, members: list[Replica]) -> None:
+    def _unpublish_others(self, members: list[Replica]) -> None:
         """At once, whatever becomes of the round: a published table that has lost its key cannot be updated."""
-        if all(each.is_loaded for each in members):
-            return
-        self._slot.check_server()
-        self._slot.publish({each.remote.oid for each in members if not each.state.fault})
+        self._slot.unpublish_others({each.remote.oid for each in members if not each.state.fault})
 
     def _stream(self, members: list[Replica], position: int) -> None:
-        if members:
-            start = members[0].state.position
-            messages = self._slot.messages(start, position)
-            read = read_changes(self._session, [each.remote for each in members], messages)
-            for each, changes in zip(members, read, strict=True):
-                each.apply(changes, position)
         self._position = position
+        if not members:
+            return
+        slot, state = self._slot, members[0].state
+        slot.last_commit, messages = state.last_commit, slot.messages(state.position, position)
+        try:
+            read = read_changes(self._session, [each.remote for each in members], messages)
+        except UNDECODABLE as error:  # It would fail at the same change for ever.
+            self._start_over(members, f"has a change that cannot be sent ({cause_of(error)})")
+            return
+        for each, changes in zip(members, read, strict=True):
+            each.apply(changes, position, slot.last_commit)
 
     def _load(self, members: list[Replica], snapshot: Snapshot) -> None:
         self._inspect(members, snapshot)
         self._stream([each for each in members if each.is_loaded], snapshot.position)
+        last_commit = next((each.state.last_commit for each in members if each.is_loaded), snapshot.last_commit)
         pending = [each for each in members if each.is_pending and each.remote.is_published]
         for each in [each for each in pending if self._slot.hold(each.source.remote_name, each.remote, snapshot)]:
             try:
-                each.load(copy_table(self._session, snapshot.connection, each.remote), snapshot.position)
+                each.load(copy_table(self._session, snapshot.connection, each.remote), snapshot.position, last_commit)
             except UnfitValue as unfit:
                 each.refuse(str(unfit))
 
@@ -165,7 +183,7 @@ class Subscription:
                     slot.drop()
                     return
                 if self._has_left:
-                    slot.publish({each.state.oid for each in followed if each.state.signature})
+                    slot.unpublish_others({each.state.oid for each in followed if each.state.signature})
                 if self._position is not None:
                     slot.acknowledge(self._position)
         except DynamicTableError as error:
