@@ -20,6 +20,7 @@ def project(make_project):
     shop.write("models/marts/slow.sql", f"select kind, max({HASH}) as top from {EVENTS} group by kind")
     shop.model("numbered", f"select {HASH} as code, row_number() over (order by id) as n from {EVENTS}", "table")
     shop.model("ranked", f"select kind, rank() over (order by max({HASH})) as n from {EVENTS} group by kind", "table")
+    shop.model("stamped", f"select {HASH} as code, '{{{{ run_started_at }}}}' as built from {EVENTS}", "table")
     newer = "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
     shop.model("appended", f"select id, {HASH} as code from {EVENTS} {newer}", "incremental")
     shop.model("small", "select * from {{ ref('shown') }} join {{ ref('slow') }} on id = kind", "table")
@@ -48,6 +49,7 @@ def test_each_model_gets_its_advice_and_nothing_changes(project):
         "slow": ("table", "incremental", "convert"),
         "numbered": ("table", "full", "rewrite"),
         "ranked": ("table", "partial", "convert"),
+        "stamped": ("table", "incremental", "rewrite"),
         "appended": ("incremental", "incremental", "convert"),
         "small": ("table", "incremental", "keep"),
         "shown": ("view", "incremental", "keep"),
@@ -56,6 +58,7 @@ def test_each_model_gets_its_advice_and_nothing_changes(project):
         "asking": ("table", None, "keep"),
     }
     assert "no PARTITION BY" in advice["numbered"]["reasons"][0] and "hash the natural key" in advice["numbered"]["why"]
+    assert "each dbt run would rebuild it" in advice["stamped"]["why"]
     assert advice["small"]["needs_dbt"] == [{"name": "slow", "reason": "it is materialized as table"}]
     assert "5 rows more than its query gives" in advice["appended"]["why"]
     assert "missing does not exist" in advice["unbuilt"]["why"] and "read-only" in advice["asking"]["why"]

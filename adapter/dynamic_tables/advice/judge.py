@@ -12,6 +12,7 @@ from dynamic_tables.reports.remedies import remedies
 STORED = ("table", "incremental", "dynamic_table")
 # The estimate is rough, and state takes room, so a small gain is not worth a change.
 _LEAST_GAIN = 1.5
+_EACH_RUN = "each dbt run would rebuild it. Take invocation_id and run_started_at out of its SQL."
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def _decide(model: CompiledModel, measured: Measured) -> tuple[str, str]:
     if measured.mode == "full" or measured.recomputes_detail:
         how = " ".join(remedies(measured.reasons))
         return "rewrite", f"{rebuilds}, and each change would cost as much: {'; '.join(measured.reasons)}. {how}"
+    if model.names_its_run:
+        return "rewrite", f"{rebuilds}, and {merges}, but {_EACH_RUN}"
     sentences = [f"{rebuilds}, and {merges}."]
     if measured.scan_seconds > merge:
         scan = duration(measured.scan_seconds)

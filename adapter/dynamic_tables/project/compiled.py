@@ -29,6 +29,8 @@ class CompiledModel:
     sql: str | None
     error: str | None
     """Why it does not compile."""
+    names_its_run: bool
+    """Whether its SQL holds the id or the second of the dbt run, and so is another one each time."""
     needs_dbt: tuple[DbtInput, ...]
     config_path: tuple[str, ...]
     """Its place under `models:` in dbt_project.yml."""
@@ -66,8 +68,11 @@ class _ModelCompiler:
     def __init__(self, runtime: Any, manifest: Any) -> None:
         from dbt.adapters.dynamic.jinja_reading import JinjaReader
         from dbt.compilation import Compiler
+        from dbt.context.base import generate_base_context
 
         self._manifest, self._compiler, self._jinja = manifest, Compiler(runtime), JinjaReader(manifest, runtime)
+        context = generate_base_context({})
+        self._marks_of_run = (context["invocation_id"], f"{context['run_started_at']:%Y-%m-%d %H:%M:%S}")
 
     def compile(self, node: Any) -> CompiledModel:
         from dbt_common.exceptions import DbtRuntimeError
@@ -93,8 +98,9 @@ class _ModelCompiler:
             str(node.language),
             sql,
             error,
+            any(mark in (sql or "") for mark in self._marks_of_run),
             self._needs_dbt(node),
-            tuple(node.fqn),
+            tuple(map(str, node.fqn)),
             self._configured_in(node),
         )
 
