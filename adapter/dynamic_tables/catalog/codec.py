@@ -220,6 +220,7 @@ _REPLICATION = Shape(
     signature="signature",
     oid="oid",
     fault="fault",
+    is_read=Key("is_read", absent=False),
     rows="rows",
     fingerprint="fingerprint",
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
@@ -58,11 +59,18 @@ class Graph:
         return found
 
     def slots(self, name: TableName) -> dict[str, int | None]:
-        """The part of `held_wal` for the sources that a table reads itself."""
-        inputs = self.records[name].inputs if self.held_wal else ()
-        sources = (self.sources.get((name.database, each.identifier(name.database))) for each in inputs)
-        used = {each.replication.slot for each in sources if each and each.replication}
-        return {slot: size for slot, size in self.held_wal.items() if slot in used}
+        """The part of `held_wal` for the sources that a table reads itself, and for those that no table does."""
+        return {slot: size for slot, size in self.held_wal.items() if name in self._slot_readers.get(slot, [name])}
+
+    @cached_property
+    def _slot_readers(self) -> dict[str, list[TableName]]:
+        readers: dict[str, list[TableName]] = {}
+        for name, record in self.records.items():
+            for each in record.inputs:
+                source = self.sources.get((name.database, each.identifier(name.database)))
+                if source and source.replication:
+                    readers.setdefault(source.replication.slot, []).append(name)
+        return readers
 
     def own_lag(self, name: TableName) -> float | None:
         lag = self.records[name].definition.config.target_lag

@@ -94,6 +94,8 @@ class Replication:
     oid: int = 0
     fault: str | None = None
     """Why it could not be followed, when that was last tried."""
+    is_read: bool = False
+    """By a dynamic table."""
     rows: int = 0
     fingerprint: str | None = None
 

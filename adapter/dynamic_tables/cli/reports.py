@@ -14,6 +14,7 @@ from dynamic_tables.errors import DynamicTableError
 from dynamic_tables.formatting import counted, duration, size, some
 from dynamic_tables.names import TableName
 from dynamic_tables.project.orphans import find_orphans, last_manifest, parse_project
+from dynamic_tables.refresh.access import read_held_wal
 from dynamic_tables.reports.status import TableStatus
 from dynamic_tables.results import AnalysisFailed, Explanation, RefreshResult, Status, Verification
 from dynamic_tables.runner.confirmed_times import read_statuses, store_confirmed_times
@@ -35,6 +36,8 @@ def status(context: Context) -> int:
     for error in filter(None, (status.last_error for status, _ in shown)):
         print(f"\n{printable(error)}")
     slots = {slot["name"]: slot["wal_bytes"] for status, _ in shown for slot in status.replication_slots}
+    if not found:
+        slots = context.read(lambda tables: tables.apply(read_held_wal))
     for name, held in slots.items():
         print(
             f"\nThe slot {name} "

@@ -92,6 +92,10 @@ def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
     return graph
 
 
+def read_held_wal(engine: Engine) -> dict[str, int | None]:
+    return dict(read_graph(engine, with_sizes=True).held_wal)
+
+
 def read_definitions(engine: Engine) -> dict[TableName, Definition]:
     return {name: record.definition for name, record in read_graph(engine).records.items()}
 

@@ -25,8 +25,13 @@ def configure_source(engine: Engine, table: TableName, config: SourceConfig) -> 
     homes = [engine.qualify(("any",)).database, *engine.databases(), *[table.database] * config.is_mirrored]
     for database in dict.fromkeys(homes):
         with reading(engine, database) as (_, catalog):
+            is_first = not catalog.sources
             if not config.is_mirrored and catalog.tracking(Source(table)).config == config:
                 continue
+        if config.format == "postgres" and is_first:
+            # The publication is named after the catalog. If the first load is killed, the next must find it.
+            with writing(engine, database):
+                pass
         with writing(engine, database) as transaction:
             transaction.feed.configure(Source(table), config)
 

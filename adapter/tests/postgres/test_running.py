@@ -50,6 +50,17 @@ def test_an_idle_runner_sees_the_sources_commits(site, pg, serves):
     assert f"The slot {slot} holds " in site.command("status").stdout
 
 
+def test_status_shows_a_slot_that_no_dynamic_table_reads(site, pg):
+    pg.sql(ORDERS)
+    with site.tables() as tables:
+        tables.configure_source("public.orders", format="postgres", location=pg.location)
+    (slot,) = pg.slots()
+    assert f"The slot {slot} holds " in site.command("status").stdout
+    with site.tables() as tables:
+        tables.create("other", "select 1 as n")
+    assert site.json("status")[0]["replication_slots"][0]["name"] == slot
+
+
 def test_the_runner_outlasts_a_source_that_is_down(shop, server, monkeypatch):
     monkeypatch.setattr("dynamic_tables.scheduler.retries.FIRST_PAUSE", 0.01)
     shop.follow("orders", ddl=ORDERS)

@@ -264,6 +264,25 @@ def test_the_slot_and_the_publication_go_with_their_last_reader(shop):
     assert len(rows(shop.db, "from public.orders")) == 3
 
 
+def test_a_reader_whose_plan_hides_its_source_counts_too(shop):
+    shop.follow("orders", ddl=ORDERS)
+    shop.tables.create("hidden", "from query_table('public.orders')")
+    shop.tables.drop("orders_copy")
+    assert [slot["name"] for slot in shop.tables.status()[0].replication_slots] == shop.pg.slots() != []
+    shop.tables.drop("hidden")
+    assert shop.pg.slots() == shop.pg.sql("select 1 from pg_publication") == []
+
+
+def test_a_first_load_that_is_killed_leaves_a_publication_that_the_next_takes_over(shop, monkeypatch):
+    shop.pg.sql(ORDERS)
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(Slot, "hold", lambda *_: shop.tables.cancel() or True)
+        patch.setattr(Slot, "_withdraw", lambda _: None)
+        shop.declare("orders")
+    shop.follow("orders")
+    assert shop.pg.sql("select pubname from pg_publication") == [tuple(shop.pg.slots())]
+
+
 def test_another_location_takes_another_slot(shop):
     shop.follow("orders", ddl=ORDERS)
     before = shop.pg.slots()

@@ -137,6 +137,7 @@ class DuckDBFeed:
         for record in self._catalog.tables.values():
             for source_id, cursor in record.progress.cursors.items():
                 cursors.setdefault(source_id, []).extend([cursor] if isinstance(cursor, int) else [])
+        self._mirrors.release_unread()
         for tracking in list(self._catalog.sources.values()):
             if tracking.id not in cursors:
                 self._abandon(tracking)
@@ -204,10 +205,11 @@ class DuckDBFeed:
 
     def _abandon(self, tracking: Tracking) -> None:
         if tracking.method:
-            self._mirrors.release(tracking)
             self._stop(tracking)
             self._session.drop_internal(f"source_{tracking.id}_")
-            self._catalog.sources[tracking.id] = Tracking(tracking.id, tracking.label, tracking.config)
+            self._catalog.sources[tracking.id] = Tracking(
+                tracking.id, tracking.label, tracking.config, replication=tracking.replication
+            )
         if tracking.config == SourceConfig():
             del self._catalog.sources[tracking.id]
 

@@ -71,11 +71,18 @@ class Mirrors:
         """Those that are kept in this database."""
         return [self._source(table, tracking) for table, tracking in self._loaded().items()]
 
-    def release(self, tracking: Tracking) -> None:
-        """Its last consumer has gone."""
-        for source in self.sources():
-            if source.tracking is tracking:
-                source.release()
+    def release_unread(self) -> None:
+        """Gives up the replication of each source whose last dynamic table has gone."""
+        if not any(tracking.replication for tracking in self.catalog.sources.values()):
+            return
+        read, unread = self._read_by(*self.catalog.tables.values()), []
+        for table, tracking in self._loaded().items():
+            if state := tracking.replication:
+                if state.is_read and table not in read:
+                    unread.append(PostgresSource(self, table, tracking))
+                state.is_read = table in read
+        for source in unread:
+            source.release()
 
     def stale_inputs(self, consumer: Record) -> list[str]:
         """What tells each of its copies from the original."""
@@ -88,13 +95,13 @@ class Mirrors:
         named = ((TableName(database, *split_name(each.label)), each) for each in loaded)
         return {table: tracking for table, tracking in named if table.identifier(database) == tracking.id}
 
-    def _read_by(self, consumer: Record) -> list[TableName]:
+    def _read_by(self, *consumers: Record) -> list[TableName]:
         """A query without a plan, or with a part that hides its tables, may read any whose name it mentions."""
-        tables, plan = self._loaded(), consumer.plan
-        unclear = [source.sql for source in (plan.sources if plan else ()) if not source.table]
-        unclear += [consumer.definition.sql] * (not plan or plan.untracked)
-        text = self.session.inspector.with_views("\n".join(unclear)) if tables and unclear else ""
-        return [table for table in tables if table in consumer.inputs or mentions(text, table.name)]
+        tables, inputs = self._loaded(), {table for each in consumers for table in each.inputs}
+        unclear = [source.sql for each in consumers if each.plan for source in each.plan.sources if not source.table]
+        unclear += [each.definition.sql for each in consumers if not each.plan or each.plan.untracked]
+        text = self.session.inspector.with_views("\n".join(unclear)) if unclear and tables.keys() - inputs else ""
+        return [table for table in tables if table in inputs or mentions(text, table.name)]
 
     def sync(self, table: TableName) -> None:
         if table in self._synced:

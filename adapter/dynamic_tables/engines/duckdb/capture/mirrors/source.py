@@ -41,9 +41,6 @@ class MirroredSource(ABC):
         """Reads the source whole, and says how those columns of the mirror differ from it. Writes nothing."""
         return None
 
-    def release(self) -> None:  # noqa: B027
-        """Its last reader, or its config, has gone. Gives up what it holds outside the database, after the commit."""
-
     def held_wal(self) -> dict[str, int | None]:
         """The bytes that its replication slot holds now, by the slot's name. None if that cannot be asked."""
         return {}

@@ -50,6 +50,7 @@ class PostgresSource(MirroredSource):
         return self._subscription(str(self.tracking.config.location)).compare(self, columns)
 
     def release(self) -> None:
+        """Its last reader, or its config, has gone. It is unpublished after the commit."""
         if state := self.tracking.replication:
             self.tracking.replication = None
             self._subscription(state.location).left(with_its_readers=self.tracking.config.format == "postgres")

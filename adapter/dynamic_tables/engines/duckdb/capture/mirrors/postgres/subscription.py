@@ -64,7 +64,7 @@ class Subscription:
         """A table has. If it lost the last dynamic table that read from this server, all the others go too."""
         self._has_left = True
         followed = self._followed()
-        if with_its_readers and not any(self._mirrors.catalog.consumers(each.tracking.id) for each in followed):
+        if with_its_readers and not any(each.state.is_read for each in followed):
             for each in followed:
                 each.tracking.replication = None
 
