@@ -151,6 +151,16 @@ def test_a_renamed_enum_label(shop):
     shop.step("alter type mood rename value 'mad' to 'glad'", loads=True)
 
 
+def test_a_query_that_runs_as_written_reads_a_current_copy_through_a_macro(shop):
+    shop.pg.sql(ORDERS)
+    shop.declare("orders")
+    shop.db.execute("create view shown as from public.orders; create macro sales() as table from shown")
+    shop.tables.create("wide", "pivot (select region, amount from sales()) on region using sum(amount)")
+    shop.pg.sql("delete from orders where id = 1")
+    assert shop.refresh() == {"wide": "full"}
+    assert rows(shop.db, "from wide") == [(20, 5)]
+
+
 def test_two_sources_of_one_table_with_awkward_names(shop):
     table = '"Odd %s"."it\'s ""x"""'
     shop.pg.sql(f'create schema "Odd %s"; create table {table} ("%(a)s" integer primary key, "c0" text, _sign text)')

@@ -112,6 +112,11 @@ class Functions:
             for inner in self.users_macros(called, seen | {name})
         ]
 
+    def users_bodies(self) -> dict[str, str]:
+        """Of each of the user's macros, with all its overloads."""
+        bodies = {name: [each.body or "" for each in self.macros(name) if not each.internal] for name in self._all}
+        return {name: "\n".join(texts) for name, texts in bodies.items() if texts}
+
     def signatures(self, macro: Overload) -> str:
         """Each overload as it was declared. The catalog hides defaults, but the error for a wrong call lists them."""
         call = f"{'.'.join(map(quote, macro.path))}(_no_such_parameter := 1)"

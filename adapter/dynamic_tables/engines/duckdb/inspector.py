@@ -116,12 +116,13 @@ class DuckDBInspector:
         """Folded, of every schema, as they were when this was first asked."""
         return {name for _, _, name in self._relations}
 
-    def with_views(self, sql: str) -> str:
-        """Followed by the text of every view that it may read."""
+    def with_definitions(self, sql: str) -> str:
+        """Followed by the text of every view and macro that it may reach."""
         views = {row[:3]: row[3] for row in self._relations.values() if row[4]}
-        texts = [sql]
+        macros, texts = self._functions.users_bodies(), [sql]
         for text in texts:
             texts += [views.pop(view) for view in list(views) if mentions(text, view[2])]
+            texts += [macros.pop(macro) for macro in list(macros) if mentions(text, macro)]
         return "\n".join(texts)
 
     def is_view(self, name: TableName) -> bool:

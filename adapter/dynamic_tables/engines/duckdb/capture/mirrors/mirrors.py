@@ -100,7 +100,8 @@ class Mirrors:
         tables, inputs = self._loaded(), {table for each in consumers for table in each.inputs}
         unclear = [source.sql for each in consumers if each.plan for source in each.plan.sources if not source.table]
         unclear += [each.definition.sql for each in consumers if not each.plan or each.plan.untracked]
-        text = self.session.inspector.with_views("\n".join(unclear)) if unclear and tables.keys() - inputs else ""
+        may_hide = unclear and tables.keys() - inputs
+        text = self.session.inspector.with_definitions("\n".join(unclear)) if may_hide else ""
         return [table for table in tables if table in inputs or mentions(text, table.name)]
 
     def sync(self, table: TableName) -> None:
