@@ -40,6 +40,7 @@ _REBUILD_REMEDIES = {
     "drift:|something else changed": "Find what else writes to that table, and stop it.",
     "the incremental refresh failed|its plan failed": "Its rows are right. Please report that error.",
     "was replaced or rolled back": "Load the source with INSERT or MERGE, without replacing it.",
+    "is not an Iceberg table": "Load those rows into an Iceberg table, and read that.",
     "was rebuilt": "See why that input was rebuilt.",
 }
 

@@ -47,9 +47,7 @@ class Notices:
         status = self._status
         if status.last_error:
             yield Notice("failing", [status.last_error])
-        if self._table.is_held:
-            yield Notice("failing", ["It keeps its last good rows, and catches up once the data is mended."])
-        elif tests := status.failed_tests:
+        if (tests := status.failed_tests) and not self._table.is_held:
             yield Notice("late", [f"Its rows fail {counted(len(tests), 'data test')}: {', '.join(tests)}."])
         if status.state == "suspended":
             first = "It is suspended. Mend the error, and resume it" if status.last_error else "To resume it"

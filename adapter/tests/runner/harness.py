@@ -1,6 +1,7 @@
 """A database file with a real runner beside it."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -29,6 +30,12 @@ def eventually(condition, pause=0.05):
         assert time.monotonic() < deadline, "The condition never came true."
         time.sleep(pause)
     return value
+
+
+def paste(command):
+    """Runs it as a user's shell would, in a directory that has nothing to do with it."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    subprocess.run(command, shell=True, check=True, cwd="/", env=os.environ | {"PATH": path}, timeout=PATIENCE)
 
 
 class Site:

@@ -31,3 +31,25 @@ def test_a_table_that_is_told_to_rebuild_is_not_shown_as_incremental(db, tables)
     explained = tables.explain("result")
     assert (explained.mode, tables.status("result")[0].mode) == ("full", "full")
     assert [*explained.advice] == ["Set refresh_mode to auto, or remove it."]
+
+
+@pytest.mark.parametrize(
+    ("capture", "write", "cause", "advice"),
+    [
+        ("append_only", "delete from t where id = 1", "main.t is append_only, but", "Stop updating and deleting"),
+        ("binlog", "create or replace table t as select 7::bigint as id", "were lost", "without replacing it"),
+    ],
+)
+def test_a_rebuild_that_may_come_again_is_explained_until_the_next_merge(db, tables, capture, write, cause, advice):
+    db.execute("create table t as select range as id from range(100)")
+    tables.configure_source("t", change_capture=capture)
+    tables.create("result", "from t", refresh_mode="incremental")
+    assert not tables.explain("result").advice
+    db.execute(write)
+    assert [tables.refresh("result")[0].action for _ in range(2)] == ["full", "no_change"]
+    explained = tables.explain("result")
+    assert cause in explained.last_rebuild and advice in explained.advice[0]
+    assert f"last rebuilt because {explained.last_rebuild}\n  to change that: {explained.advice[0]}" in str(explained)
+    db.execute("insert into t values (100)")
+    assert tables.refresh("result")[0].action == "incremental"
+    assert not tables.explain("result").advice

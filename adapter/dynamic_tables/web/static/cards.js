@@ -22,7 +22,7 @@ export function paint(element, node, isSelected) {
   element.className = `card ${state?.tone ?? "other"}`;
   element.setAttribute("aria-pressed", isSelected);
   if (!state) return;
-  const { lag_seconds: lag, allowed_lag: allowed } = node;
+  const [lag, allowed] = [node.lag_seconds, node.condition !== "unscheduled" && node.allowed_lag];
   const against = allowed ? ` of ${duration(allowed)}` : "";
   showText(element.querySelector(".lag"), lag === null ? "not filled yet" : duration(lag) + against);
   showText(element.querySelector(".word"), node.condition === "suspended" ? "suspended" : state.word);

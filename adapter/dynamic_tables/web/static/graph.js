@@ -29,7 +29,7 @@ function columns() {
   return layers().map((layer) => {
     const members = shown.filter((node) => node.column === layer).sort(byName);
     const stack = html("div", { class: "stack" }, ...members.map(({ id }) => cards.get(id)));
-    return html("div", { class: "layer" }, html("h3", {}, layerTitle(layer, members)), stack);
+    return html("div", { class: layer ? "layer" : "layer sources" }, html("h3", {}, layerTitle(layer, members)), stack);
   });
 }
 
@@ -37,7 +37,7 @@ function layerTitle(layer, members) {
   if (!layer) return "Sources";
   const prefixes = new Set(members.map(({ name }) => /^([a-z]{2,8})_/i.exec(name)?.[1]));
   const [prefix] = prefixes;
-  return prefixes.size === 1 && prefix ? `Layer ${layer} · ${prefix}` : `Layer ${layer}`;
+  return members.length > 1 && prefixes.size === 1 && prefix ? `Layer ${layer} · ${prefix}` : `Layer ${layer}`;
 }
 
 // Again whenever a card or a column has changed its size.

@@ -16,4 +16,4 @@ export function drawHeader({ database, activity, activity_seconds: seconds, tabl
 }
 
 const badge = ({ key, word, tone, n }) =>
-  html("li", {}, html("button", { class: `badge ${tone}`, "data-id": `is:${key}` }, `${n} ${word}`));
+  html("li", {}, html("button", { class: `badge ${tone}`, "data-id": `is:${key}` }, `${n} ${n > 1 ? word.replace("needs", "need") : word}`));

@@ -1,6 +1,6 @@
 // Places a graph in columns. An edge that skips a column gets a lane of its own there, between the cards.
 
-const [CARD_GAP, LANE_GAP, BETWEEN] = [12, 5, 9];
+const [CARD_GAP, LANE_GAP, BETWEEN] = [12, 7, 10];
 const SWEEPS = 8;
 
 // `nodes` have an id, a column, a height and the ids of their inputs, which lie in earlier columns.

@@ -108,6 +108,7 @@ function find(text) {
   byId("filter").value = text;
   state.showsLineageOnly = false;
   draw();
+  if (!text) reveal();
 }
 
 // A count of one opens that table. A larger one filters the graph, until it is pressed again.

@@ -40,7 +40,9 @@ for (const [place, button] of buttons.entries()) {
 function history(refreshes) {
   if (!refreshes.length) return [html("p", { class: "quiet" }, "There are no refreshes yet.")];
   const headings = ["Started", "Action", "Rows", "Took", "Reason"].map((text) => html("th", {}, text));
-  const rows = [...refreshes].reverse().map((refresh) =>
+  const newestFirst = refreshes.toReversed();
+  const repeats = ({ action, reason }, place) => action === "failed" && reason === newestFirst[place - 1]?.reason;
+  const rows = newestFirst.map((refresh, place) =>
     html(
       "tr",
       {},
@@ -48,7 +50,7 @@ function history(refreshes) {
       html("td", { class: `action ${refresh.action}` }, refresh.action),
       html("td", {}, `+${count(refresh.rows_inserted)} −${count(refresh.rows_deleted)}`),
       html("td", {}, duration(refresh.seconds)),
-      html("td", { class: "reason" }, refresh.reason),
+      html("td", { class: "reason" }, repeats(refresh, place) ? "the same error" : refresh.reason),
     ),
   );
   return [html("table", {}, html("thead", {}, html("tr", {}, ...headings)), html("tbody", {}, ...rows))];
