@@ -76,6 +76,10 @@ class PostgresServer:
         (self.folder / "backup").rename(self._data)
         self.start()
 
+    def snapshots(self) -> int:
+        """How many it has exported to new slots."""
+        return (self.folder / "log").read_text().count("exported logical decoding snapshot")
+
     def database(self, name: str = "postgres") -> PostgresDatabase:
         return PostgresDatabase(f"postgresql://postgres@127.0.0.1:{self.port}/{name}")
 

@@ -11,7 +11,7 @@ from dynamic_tables.catalog.codec import PROGRESS, TRACKING
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import TableName
+from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.results import RefreshResult
 
@@ -61,6 +61,12 @@ class Catalog:
     def tracking(self, source: Source) -> Tracking:
         source_id = source.identifier(self.database)
         return self.sources.setdefault(source_id, Tracking(source_id, str(source)))
+
+    def copies(self) -> dict[TableName, Tracking]:
+        """The sources whose rows live elsewhere, and are copied into this database."""
+        loaded = (each for each in self.sources.values() if each.config.is_mirrored or each.config.loaded_by)
+        named = ((TableName(self.database, *split_name(each.label)), each) for each in loaded)
+        return {table: tracking for table, tracking in named if table.identifier(self.database) == tracking.id}
 
     def consumers(self, source_id: str) -> list[Record]:
         return [record for record in self.tables.values() if source_id in record.progress.cursors]

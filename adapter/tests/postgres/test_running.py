@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 
+import psycopg
 import pytest
 
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import SETTINGS
@@ -48,6 +49,19 @@ def test_an_idle_runner_sees_the_sources_commits(site, pg, serves):
     assert f'dynamic_slot_wal_bytes{{slot="{slot}"}} ' in fetch(runner.url + "metrics").read().decode()
     assert site.json("status")[0]["replication_slots"][0]["name"] == slot
     assert f"The slot {slot} holds " in site.command("status").stdout
+
+
+def test_a_client_cannot_write_to_a_mirror(site, pg):
+    pg.sql(ORDERS)
+    with site.tables() as tables:
+        tables.configure_source("public.orders", format="postgres", location=pg.location)
+    with site.serve().client() as client:
+        client.autocommit = True
+        for write in ("update public.orders set amount = 0", "insert into public.orders values (9, '', 9)"):
+            with pytest.raises(psycopg.errors.WrongObjectType, match="public.orders is a copy"):
+                client.execute(write)
+        client.execute("create table orders as from public.orders; delete from orders")
+        assert client.execute("select sum(amount) from public.orders").fetchall() == [(35,)]
 
 
 def test_status_shows_a_slot_that_no_dynamic_table_reads(site, pg):
@@ -97,7 +111,7 @@ def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server
         for name in BALANCES:
             shop.declare(f"pgbench_{name}")
         shop.tables.create("balances", TOTALS, target_lag="1 second", refresh_mode="incremental")
-    stop, seen, logs = threading.Event(), [0], []
+    stop, seen, snapshots = threading.Event(), [0], server.snapshots()
 
     def load():
         while not stop.is_set():
@@ -135,10 +149,10 @@ def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server
                 time.sleep(random.random() / 10)
             runner.kill()
             runner.wait()
-            logs.append(runner.log)
             look(site.sql("from balances"))
             runner = site.start("--serve", "0")
         watch(runner)
+        assert server.snapshots() == snapshots > 0, "A new snapshot would hide a change that was lost."
         assert site.json("verify")[0]["ok"]
     finally:
         stop.set()
@@ -152,5 +166,4 @@ def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server
     accounts = "select aid, abalance from public.pgbench_accounts where abalance <> 0 order by aid"
     assert site.sql(accounts) == pg.sql(accounts)
     assert actions["full"] <= 1 < actions["incremental"]
-    assert not any("loaded again" in log for log in [*logs, runner.log])
     print(f"{KILLS} kills beside {seen[-1]:,} transactions; {len(seen):,} reads added up; refreshes: {dict(actions)}")

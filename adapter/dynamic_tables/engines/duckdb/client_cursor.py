@@ -174,6 +174,8 @@ class ClientCursor:
         tables = self._resolve(tokens, effect) if sources.is_of_interest(names) else set()
         for table in tables & sources.dynamic_tables:
             self._claim(table)
+        if effect.kind is Kind.ROWS and not self._is_owner and (mirrors := tables & sources.mirrors):
+            raise DynamicTableError(f"{mirrors.pop()} is a copy of a table that lives elsewhere. Write to that one.")
         if tokens.word(0) == "create" and "trigger" in tokens.words[:5]:
             sources.with_triggers |= {tokens.all[name[-1]].name for name in effect.targets[:1]}
         targets: set[Target] = {*names}

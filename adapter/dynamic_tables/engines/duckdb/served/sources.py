@@ -33,6 +33,8 @@ class ServedSources(DuckDBWriteDetector):
         self.refreshed_at: dict[TableName, int] = {}
         """The same for the last round that refreshed each dynamic table. It is replaced, never changed."""
         self.dynamic_tables: set[TableName] = set()
+        self.mirrors: set[TableName] = set()
+        """The copies of lake and PostgreSQL tables."""
         self.definitions_version = 0
         """Moves when a round commits another definition or plan."""
         self._revisions: dict[str, set[str]] = {}
@@ -46,7 +48,7 @@ class ServedSources(DuckDBWriteDetector):
         self._visited_at: int | None = None
 
     def is_of_interest(self, names: set[str]) -> bool:
-        return any(table.key[2] in names for table in (*self.commits.followed, *self.dynamic_tables))
+        return any(table.key[2] in names for table in (*self.commits.followed, *self.dynamic_tables, *self.mirrors))
 
     def note_triggers(self, connection: duckdb.DuckDBPyConnection) -> None:
         with connection.cursor() as cursor:
@@ -60,6 +62,8 @@ class ServedSources(DuckDBWriteDetector):
             self._revisions[database] = revisions
             self.catalogs = self.catalogs | {database: catalog}
         self.dynamic_tables = {each for each in self.dynamic_tables if each.key[0] != database} | catalog.tables.keys()
+        mirrors = {table for table, tracking in catalog.copies().items() if tracking.config.is_mirrored}
+        self.mirrors = {each for each in self.mirrors if each.key[0] != database} | mirrors
         for table, log in self.commits.followed.items():
             tracking = catalog.sources.get(log.source_id)
             if table.key[0] == database and not (tracking and tracking.method == SERVED):

@@ -16,7 +16,7 @@ from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource,
 from dynamic_tables.engines.duckdb.inspector import mentions
 from dynamic_tables.engines.feed import Change
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import TableName, fold, split_name
+from dynamic_tables.names import TableName, fold
 from dynamic_tables.plan.operators import Source
 
 if TYPE_CHECKING:
@@ -69,14 +69,14 @@ class Mirrors:
 
     def sources(self) -> list[MirroredSource]:
         """Those that are kept in this database."""
-        return [self._source(table, tracking) for table, tracking in self._loaded().items()]
+        return [self._source(table, tracking) for table, tracking in self.catalog.copies().items()]
 
     def release_unread(self) -> None:
         """Gives up the replication of each source whose last dynamic table has gone."""
         if not any(tracking.replication for tracking in self.catalog.sources.values()):
             return
         read, unread = self._read_by(*self.catalog.tables.values()), []
-        for table, tracking in self._loaded().items():
+        for table, tracking in self.catalog.copies().items():
             if state := tracking.replication:
                 if state.is_read and table not in read:
                     unread.append(PostgresSource(self, table, tracking))
@@ -90,14 +90,9 @@ class Mirrors:
         sources = (self._source(table, self.catalog.tracking(Source(table))) for table in self._read_by(consumer))
         return list(filter(None, (source.compare(read.get(source.table)) for source in sources)))
 
-    def _loaded(self) -> dict[TableName, Tracking]:
-        database, loaded = self.session.database, filter(_is_loaded, self.catalog.sources.values())
-        named = ((TableName(database, *split_name(each.label)), each) for each in loaded)
-        return {table: tracking for table, tracking in named if table.identifier(database) == tracking.id}
-
     def _read_by(self, *consumers: Record) -> list[TableName]:
         """A query without a plan, or with a part that hides its tables, may read any whose name it mentions."""
-        tables, inputs = self._loaded(), {table for each in consumers for table in each.inputs}
+        tables, inputs = self.catalog.copies(), {table for each in consumers for table in each.inputs}
         unclear = [source.sql for each in consumers if each.plan for source in each.plan.sources if not source.table]
         unclear += [each.definition.sql for each in consumers if not each.plan or each.plan.untracked]
         may_hide = unclear and tables.keys() - inputs
@@ -120,7 +115,3 @@ class Mirrors:
     def _source(self, table: TableName, tracking: Tracking) -> MirroredSource:
         kind = PluginSource if tracking.config.loaded_by else _KINDS[tracking.config.format]
         return kind(self, table, tracking)
-
-
-def _is_loaded(tracking: Tracking) -> bool:
-    return tracking.config.is_mirrored or bool(tracking.config.loaded_by)
