@@ -80,6 +80,14 @@ def test_a_table_that_is_rewritten_just_after_the_snapshot_is_not_taken_for_empt
     shop.step("vacuum full orders", loads=True)
 
 
+def test_a_table_that_is_made_again_just_before_it_is_published(shop, monkeypatch):
+    shop.follow("orders", ddl=ORDERS)
+    again = f"drop table orders; {ORDERS} delete from orders where id = "
+    later = [again + "2"]
+    monkeypatch.setattr(Slot, "check_server", lambda _: later and shop.pg.sql(later.pop()))
+    shop.step(again + "1", loads=True)
+
+
 def test_nothing_is_acknowledged_or_dropped_unless_we_commit(shop, monkeypatch):
     shop.follow("orders", ddl=ORDERS)
     before = acknowledged(shop.pg)

@@ -214,9 +214,11 @@ class Slot:
         raise ConfigError(f"{user} may not replicate from {self.location}. Run ALTER ROLE {user} REPLICATION.")
 
     def _alter_publication(self, verb: str, oids: Collection[int]) -> None:
+        """A table that has just been dropped or renamed is left to the next look at it."""
         for oid in sorted(oids):
-            table = self.connection.value("SELECT %s::oid::regclass::text", [oid])
-            self.connection.run(f"ALTER PUBLICATION {quote(self.name)} {verb} TABLE ONLY {table}")
+            for (table,) in self.connection.run("SELECT oid::regclass::text FROM pg_class WHERE oid = %s", [oid]):
+                with suppress(psycopg2.errors.UndefinedTable):
+                    self.connection.run(f"ALTER PUBLICATION {quote(self.name)} {verb} TABLE ONLY {table}")
 
     def _withdraw(self) -> None:
         """A round that does not commit leaves no new publication behind."""
