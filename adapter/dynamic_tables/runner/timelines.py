@@ -47,6 +47,8 @@ class Timelines:
         self._lock = threading.Lock()
         self.is_behind = False
         """Whether there are plans left to read."""
+        self.viewed: TableName | None = None
+        """The table that the dashboard asked for last. Its plan is read first."""
 
     def of(self, name: TableName) -> Timeline:
         """A copy."""
@@ -82,6 +84,7 @@ class Timelines:
             self._timelines = timelines = {name: self._timelines.get(name) or Timeline() for name in graph.records}
         grounds = {name: _grounds(graph, name) for name in graph.records}
         stale = [name for name in graph.records if timelines[name].explained_from != grounds[name]]
+        stale.sort(key=lambda name: name == self.viewed)
         deadline = time.monotonic() + _EXPLAINING_SECONDS
         while stale and time.monotonic() < deadline:
             name = stale.pop()

@@ -61,6 +61,7 @@ def details(publisher: StatusPublisher, timelines: Timelines, table_id: str) -> 
     name = next((name for name in lineage.tables if name.sql == table_id), None)
     if not name:
         return None
+    timelines.viewed = name
     timeline = timelines.of(name)
     plan = timeline.advised
     return {

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from dynamic_tables.refresh.access import read_graph
 from dynamic_tables.runner import timelines
 from runner.harness import Site, paste
 from web.chromium import card, opened, tab
@@ -26,6 +27,17 @@ def test_a_quiet_table_keeps_its_history_beside_a_busy_one(browser, db, tables, 
         expect(page.locator("#tab .reason")).to_have_text(["first build"])
         card(page, "busy").click()
         expect(page.locator("#tab .action")).to_have_text(["full", "full"])
+
+
+def test_the_plan_of_the_open_table_is_read_first(tables, monkeypatch):
+    names = [tables.qualify(name) for name in "abc"]
+    for name in names:
+        tables.create(name, "select 1 as n")
+    read, kept = [], timelines.Timelines()
+    monkeypatch.setattr(timelines, "explain", lambda _, name: read.append(name))
+    kept.viewed = names[1]
+    kept.read_plans(tables.engine, tables.apply(read_graph))
+    assert read[0] == names[1]
 
 
 def test_the_plan_follows_a_change_of_capture(page, tables):
