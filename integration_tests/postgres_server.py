@@ -18,13 +18,19 @@ _FOUND = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/i
 PROGRAMS = Path(_FOUND).resolve().parent if _FOUND else None
 """None if PostgreSQL is not installed."""
 _PATIENCE_SECONDS = 120
+_SETTINGS = {
+    "wal_level": "logical",
+    "fsync": "off",
+    "max_replication_slots": 20,
+    "password_encryption": "scram-sha-256",
+}
 
 
 class PostgresServer:
     """`postgres` needs no password, and every other user does."""
 
     def __init__(self, **settings: object) -> None:
-        self.settings = {"wal_level": "logical", "fsync": "off", "max_replication_slots": 20} | settings
+        self.settings = _SETTINGS | settings
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
