@@ -64,6 +64,25 @@ def test_dbt_build_and_then_the_runner_publish_no_bad_total(gated):
         assert site.json("history", "orders")[0]["action"] == "incremental"
 
 
+def test_tests_that_need_a_later_model_or_their_own_columns(shop):
+    shop.model("orders", ORDERS, on_test_failure="hold", refresh_mode="incremental")
+    shop.model("numbers", "select range as id from range(9)", "view")
+    shop.model("valid", "from {{ ref('numbers') }}", "view")
+    shop.write("tests/known.sql", "from {{ ref('orders') }} anti join {{ ref('valid') }} using (id)")
+    shop.write(
+        "macros/positive.sql",
+        "{% test positive(model) %}{% set columns = adapter.get_columns_in_relation(model) %}"
+        "from {{ model }} where {{ (columns | last).name if columns }} < 0{% endtest %}",
+    )
+    shop.write("models/models.yml", {"models": [{"name": "orders", "data_tests": ["positive"]}]})
+    assert shop.dbt("build").actions == {"orders": "full"}
+    shop.model("orders", ORDERS.replace("*", "id, amount as cents"), on_test_failure="hold", refresh_mode="incremental")
+    assert shop.dbt("build").actions == {"orders": "full"}
+    shop.sql("insert into raw.orders values (9, 'east', -1)")
+    with pytest.raises(Exception, match=r"2 data tests failed: known \(1 found\), positive_orders_ \(1 found"):
+        shop.refresh()
+
+
 def test_an_index_that_a_hook_makes(shop):
     shop.write(
         "macros/index.sql",

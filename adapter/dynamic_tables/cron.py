@@ -37,7 +37,7 @@ def _next_after(cron: Cron, moment: int) -> float:
 def _zone_named(name: str) -> tzinfo | None:
     try:
         return datetime.strptime(name, "%z").tzinfo if name[:1] in "+-" else ZoneInfo(name)
-    except (ValueError, ZoneInfoNotFoundError):
+    except (OSError, ValueError, ZoneInfoNotFoundError):
         raise ConfigError(
             f"refresh_cron cannot follow the time zone {name}. Set one by its full name, such as Europe/Paris."
         ) from None

@@ -45,14 +45,6 @@ class Held(DynamicTableError):
         self.tests = list(tests)
 
 
-class DataTestBroke(DynamicTableError):
-    """A data test ended the transaction."""
-
-    def __init__(self, test: str, cause: str) -> None:
-        super().__init__(test, cause)
-        self.test, self.cause = test, cause
-
-
 class Unsupported(Exception):
     """The planner has no operator for a construct, so the query around it is run as written."""
 

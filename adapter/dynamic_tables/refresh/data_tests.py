@@ -11,7 +11,7 @@ from dynamic_tables.catalog.progress import Verdict
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import DataTest
 from dynamic_tables.engines.session import Session
-from dynamic_tables.errors import DataTestBroke, EngineError, Held
+from dynamic_tables.errors import DynamicTableError, EngineError, Held
 from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName, digest, quote, split_name
 from dynamic_tables.plan import operators as op
@@ -23,6 +23,14 @@ from dynamic_tables.syntax.statements import dotted_names
 
 _NEW_ROWS = quote("new rows")
 _ROW_BY_ROW = (op.Project, op.Filter, op.Unnest, op.UnionAll)
+
+
+class DataTestBroke(DynamicTableError):
+    """A data test ended the transaction."""
+
+    def __init__(self, test: DataTest, cause: str) -> None:
+        super().__init__(cause)
+        self.test = test
 
 
 class DataTests:
@@ -39,25 +47,29 @@ class DataTests:
         """Those that the tests which will run read too."""
         return [table for key in self._due for table in _refs(self._tests[key])]
 
-    def run(self, merged: SourceDelta | None, broken: Mapping[str, str]) -> Note | None:
+    def run(self, merged: SourceDelta | None, broken: Mapping[DataTest, str]) -> list[Note]:
         """`merged` is the change, after a merge. `broken` has the error of each test that ended an earlier try."""
-        progress = self._record.progress
+        progress, notes = self._record.progress, []
         verdicts = {key: progress.verdicts[key] for key in self._tests if key not in self._due}
         for key in self._due:
             test = self._tests[key]
-            if test.name in broken:
-                verdicts[key] = Verdict(test.severity, f"it could not run: {broken[test.name].rstrip('.')}")
-            elif not self._awaits_a_model(test):
+            if test in broken:
+                verdicts[key] = Verdict(test.severity, f"it could not run: {broken[test].rstrip('.')}")
+            elif self._awaits_a_model(test):
+                advice = "It reads a table or column that is not built yet."
+                notes.append(Note(f"the test {test.name} is left to the next refresh", advice))
+            else:
                 verdicts[key] = self._verdict(test, progress.verdicts.get(key), merged)
-        failed = {self._tests[key].name: verdict for key, verdict in verdicts.items() if verdict.level != "pass"}
-        names, listed = sorted(failed), ", ".join(f"{name} ({failed[name].detail})" for name in sorted(failed))
-        summary = f"{counted(len(failed), 'data test')} failed: {listed}"
-        # A deploy that changes no row has nothing to hold back, and must be able to turn the tests on.
-        can_hold = self._holds and (self._has_changed or not self._is_deploy)
-        if can_hold and any(verdict.level == "error" for verdict in failed.values()):
+        # Two tests may have one name.
+        failed = [(self._tests[key].name, verdict) for key, verdict in verdicts.items() if verdict.level != "pass"]
+        names, listed = sorted(name for name, _ in failed), sorted(f"{name} ({each.detail})" for name, each in failed)
+        summary = f"{counted(len(failed), 'data test')} failed: {', '.join(listed)}"
+        if self._holds and any(verdict.level == "error" for _, verdict in failed):
             raise Held(f"it is held, because {summary}", names)
-        is_news, progress.verdicts, progress.failed_tests = names != progress.failed_tests, verdicts, names
-        return Note(summary, "Mend the data, or the test.", is_warning=is_news) if failed and self._due else None
+        if failed and self._due:
+            notes.append(Note(summary, "Mend the data, or the test.", is_warning=names != progress.failed_tests))
+        progress.verdicts, progress.failed_tests = verdicts, names
+        return notes
 
     def _is_due(self, test: DataTest, earlier: Verdict | None) -> bool:
         if self._has_changed or not earlier:
@@ -67,7 +79,12 @@ class DataTests:
 
     def _awaits_a_model(self, test: DataTest) -> bool:
         """dbt may build the other side of a `relationships` test later in the run."""
-        return self._is_deploy and not all(self._session.inspector.find(table.key) for table in _refs(test))
+        if not self._is_deploy or not test.refs or test.name in self._record.progress.failed_tests:
+            return False
+        with suppress(EngineError):
+            self._session.inspector.describe(test.sql)
+            return False
+        return True
 
     def _verdict(self, test: DataTest, earlier: Verdict | None, merged: SourceDelta | None) -> Verdict:
         try:
@@ -76,7 +93,7 @@ class DataTests:
             is_row_level = earlier.is_row_level if earlier and merged else self._is_row_level(test)
             return replace(self._judge(test), is_row_level=is_row_level)
         except EngineError as error:
-            raise DataTestBroke(test.name, str(error)) from None
+            raise DataTestBroke(test, str(error)) from None
 
     def _judge(self, test: DataTest) -> Verdict:
         """As dbt does."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import Config, refuse_keys
@@ -10,18 +11,17 @@ from dynamic_tables.definition import DataTest, Definition, Origin
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.errors import DynamicTableError, Interrupted, naming
 from dynamic_tables.names import TableName
-from dynamic_tables.refresh.access import read_definitions
+from dynamic_tables.refresh.access import writing
 from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
-from dynamic_tables.refresh.operations import record_failure
 from dynamic_tables.refresh.past import backfill_source
 from dynamic_tables.refresh.request import Protected, Request, Task
 from dynamic_tables.refresh.round import Round, run_atomically
 from dynamic_tables.refresh.setbacks import AtomicRoundFailed
 from dynamic_tables.results import RefreshResult
-from dynamic_tables.syntax.statements import single_query
+from dynamic_tables.syntax.statements import same_query, single_query
 
 
 def define(
@@ -77,10 +77,23 @@ def deploy(
     try:
         return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()
     except AtomicRoundFailed as failure:
-        # Then the fault is in the data, and not in a definition that was never stored.
-        if failure.table and failure.failed_tests and read_definitions(engine).get(table) == definition:
-            record_failure(engine, failure.table, str(failure), failure.failed_tests)
+        if failure.table and failure.failed_tests:
+            _note_hold(engine, failure.table, failure, definition if failure.table == table else None)
         raise
+
+
+def _note_hold(engine: Engine, held: TableName, failure: AtomicRoundFailed, wanted: Definition | None) -> None:
+    """The tests of a deploy that they hold still take effect, or the next refresh would publish the same rows."""
+    with writing(engine, held.database) as transaction:
+        record = transaction.catalog.tables.get(held)
+        # If the query is another, the fault may be in that, and not in the data.
+        if not record or (wanted and not same_query(wanted.sql, record.definition.sql)):
+            return
+        if wanted:
+            config = replace(record.definition.config, on_test_failure=wanted.config.on_test_failure)
+            gated = replace(record.definition, config=config, tests=wanted.tests)
+            record.entry = replace(record.entry, definition=gated)
+        transaction.catalog.log_failure(record, str(failure), failure.failed_tests)
 
 
 def _needs_work(round_: Round, record: Record) -> bool:

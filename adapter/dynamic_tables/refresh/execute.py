@@ -69,11 +69,11 @@ class TableRefresh:
         self.stage = Stage.OTHER
         return result
 
-    def finish(self, result: RefreshResult, note: Note | None) -> RefreshResult:
+    def finish(self, result: RefreshResult, test_notes: list[Note]) -> RefreshResult:
         """Once the new rows are sure to stay, since this may write files."""
         with self._session.trace.phase("maintain"):
             self._writer.maintain(worked=result.action != "no_change")
-        return self._with_notes(result, [*filter(None, [self._lost_files, *self._writer.notes, note])])
+        return self._with_notes(result, [*filter(None, [self._lost_files]), *self._writer.notes, *test_notes])
 
     def create_empty(self) -> RefreshResult:
         self._check_conversion()

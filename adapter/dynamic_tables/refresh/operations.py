@@ -107,11 +107,11 @@ def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collectio
     return unlisted
 
 
-def record_failure(engine: Engine, name: TableName, message: str, failed_tests: Sequence[str] = ()) -> bool:
+def record_failure(engine: Engine, name: TableName, message: str) -> bool:
     """False if the table is gone."""
     with writing(engine, name.database) as transaction:
         if record := transaction.catalog.tables.get(name):
-            transaction.catalog.log_failure(record, message, failed_tests)
+            transaction.catalog.log_failure(record, message)
     return record is not None
 
 

@@ -143,8 +143,8 @@ class Round(Transaction):
         if name in request.fresh and name not in self._asked:
             return None
         self._path.append(name)
-        is_held = name in request.held or (request.skip_suspended and record.progress.suspended)
-        blocker = name if is_held else self._try_each_way(record, task)
+        is_paused = name in request.held or (request.skip_suspended and record.progress.suspended)
+        blocker = name if is_paused else self._try_each_way(record, task)
         self._blockers[self._path.pop()] = blocker
         if blocker and blocker != name:
             self._outcome.blockers[name] = blocker
@@ -259,7 +259,7 @@ class Round(Transaction):
             )
         return refresh.finish(result, self._test(record, refresh, result, task))
 
-    def _test(self, record: Record, refresh: TableRefresh, result: RefreshResult, task: Task) -> Note | None:
+    def _test(self, record: Record, refresh: TableRefresh, result: RefreshResult, task: Task) -> list[Note]:
         has_changed = result.action == "full" or bool(result.rows_inserted or result.rows_deleted)
         tests, tables = DataTests(self.session, record, has_changed, task.checks_config), self.catalog.tables
         # The two sides of a `relationships` test must be of one snapshot.

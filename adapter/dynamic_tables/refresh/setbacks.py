@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.definition import DataTest
 from dynamic_tables.errors import (
-    DataTestBroke,
     Drift,
     DynamicTableError,
     EarlierQueryFails,
@@ -17,6 +17,7 @@ from dynamic_tables.errors import (
     TimedOut,
 )
 from dynamic_tables.names import TableName
+from dynamic_tables.refresh.data_tests import DataTestBroke
 from dynamic_tables.refresh.decide import Forced
 from dynamic_tables.refresh.execute import Stage
 
@@ -35,14 +36,14 @@ class Setbacks:
     planning_obstacles: dict[TableName, str] = field(default_factory=dict)
     failing_earlier_queries: set[TableName] = field(default_factory=set)
     failed_tests: dict[TableName, list[str]] = field(default_factory=dict)
-    broken_tests: dict[TableName, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    broken_tests: dict[TableName, dict[DataTest, str]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(self, record: Record, error: Exception, stage: Stage) -> None:
         """Each way to refresh falls back to a plainer one before the error is reported."""
         if isinstance(error, EarlierQueryFails):
             self.failing_earlier_queries.add(record.name)
         elif isinstance(error, DataTestBroke):
-            self.broken_tests[record.name][error.test] = error.cause
+            self.broken_tests[record.name][error.test] = str(error)
         elif isinstance(error, Held):
             self.failed_tests[record.name] = error.tests
             self._fail(record, error, " Mend the data, or set on_test_failure to warn to see the rows.")

@@ -121,7 +121,8 @@ def test_a_deploy(db, tables):
     assert tables.status() == []
     deploy(tables, on_test_failure="ignore")
     tables.create("total", TOTAL)
-    assert deploy(tables, UNIQUE).action == "no_change"
+    with pytest.raises(DynamicTableError, match="main.orders: it is held"):
+        deploy(tables, UNIQUE)
     assert actions(tables) == {"orders": "failed"}
     db.execute("delete from raw where amount = 1")
     assert deploy(tables, UNIQUE).action == "incremental"
@@ -134,6 +135,42 @@ def test_a_deploy(db, tables):
     assert tables.status("orders")[0].failed_tests == ["unique_id"]
     assert deploy(tables, on_test_failure="ignore").action == "incremental"
     assert tables.status("orders")[0].failed_tests == []
+
+
+def test_a_new_test_that_holds_its_deploy_holds_the_next_refresh(db, tables):
+    deploy(tables, on_test_failure="ignore")
+    db.execute("insert into raw values (1, 1, 'a')")
+    with pytest.raises(DynamicTableError, match="it is held"):
+        deploy(tables, UNIQUE)
+    assert actions(tables) == {"orders": "failed"}
+    db.execute("update raw set id = 9 where amount = 1")
+    assert actions(tables) == {"orders": "incremental"}
+    assert_equals_query(db, "orders", "from raw")
+
+
+def test_a_parent_that_holds_a_deploy_says_so(db, tables):
+    deploy(tables, UNIQUE)
+    db.execute("insert into raw values (1, 1, 'a')")
+    with pytest.raises(DynamicTableError, match="main.orders: it is held"):
+        tables.create("total", TOTAL)
+    assert [(each.state, each.failed_tests) for each in tables.status()] == [("failing", ["unique_id"])]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("condition", ["true", "(amount - 20)::utinyint > 0"])
+def test_a_warning_does_not_hide_an_error_of_the_same_name(db, tables, order, condition):
+    warning = DataTest(NOT_NULL.name, f"from {TABLE} where {condition}", severity="warn")
+    assert deploy(tables, *[NOT_NULL, warning][::order]).action == "full"
+    db.execute("insert into raw values (3, null, 'a')")
+    assert actions(tables) == {"orders": "failed"}
+
+
+def test_a_test_of_two_models_waits_for_the_other_only_in_a_deploy(db, tables):
+    refers = DataTest("refers", f"from {TABLE} anti join raw on code = orders.id", ('"memory"."main"."raw"',))
+    assert "refers is left to the next refresh" in deploy(tables, refers).reason
+    assert actions(tables) == {"orders": "failed"}
+    with pytest.raises(DynamicTableError, match="refers .it could not run"):
+        deploy(tables, refers)
 
 
 def test_rows_that_were_held_while_their_partition_froze(db, tables, caplog):

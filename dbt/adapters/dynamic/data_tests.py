@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from dbt.adapters.dynamic.graph import Graph, inputs_behind, table_of
+from dbt.adapters.dynamic.jinja_reading import JinjaReader
 from dbt.adapters.dynamic.logs import logger
 from dbt.adapters.dynamic.sources import is_external
 from dbt_common.exceptions import DbtRuntimeError
@@ -15,12 +16,17 @@ from dynamic_tables.syntax.statements import single_query
 
 
 class DataTestCompiler:
-    def __init__(self, manifest: Any, runtime: Any) -> None:
-        self._manifest, self._runtime = manifest, runtime
+    def __init__(self, manifest: Any, runtime: Any, jinja: JinjaReader) -> None:
+        self._manifest, self._runtime, self._jinja = manifest, runtime, jinja
 
-    def tests_of(self, unique_id: str, graph: Graph) -> list[DataTest]:
-        compiled = (self._compile(test, unique_id, graph) for test in self._by_model[unique_id])
-        return sorted(filter(None, compiled), key=lambda test: test.name)
+    def tests_of(self, unique_id: str, graph: Graph, is_built: bool) -> list[DataTest]:
+        """One whose Jinja looks at the table, as dbt_utils.equality does, compiles only once the model is built."""
+        compiled = (
+            self._compile(test, unique_id, graph)
+            for test in self._by_model[unique_id]
+            if is_built or not self._jinja.asks_the_database(graph["nodes"][test.unique_id])
+        )
+        return sorted(filter(None, compiled), key=lambda test: (test.name, test.sql))
 
     @cached_property
     def _by_model(self) -> dict[str, list[Any]]:
@@ -50,12 +56,13 @@ class DataTestCompiler:
         try:
             sql = Compiler(self._runtime).compile_node(deepcopy(test), self._manifest, {}, write=False).compiled_code
         except DbtRuntimeError as error:
-            logger.warning(
-                "{}",
-                f"{test.name} cannot be compiled before its model is built, so refreshes do not run it. {error.msg}",
-            )
+            logger.warning("{}", f"{test.name} cannot be compiled, so refreshes do not run it. {error.msg}")
             return None
-        others = inputs_behind([each for each in test.depends_on.nodes if each != model], graph)
+        named = [each for each in test.depends_on.nodes if each != model]
+        views = [
+            node for each in named if (node := graph["nodes"].get(each)) and node["config"]["materialized"] == "view"
+        ]
+        others = [*views, *inputs_behind(named, graph)]
         config = test.config
         return DataTest(
             test.name,

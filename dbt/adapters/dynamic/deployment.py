@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 from dbt.adapters.contracts.connection import AdapterResponse
 from dbt.adapters.dynamic.logs import logger
@@ -12,6 +13,7 @@ from dynamic_tables import DynamicTables, Explanation
 from dynamic_tables.definition import DataTest
 from dynamic_tables.names import TableName
 from dynamic_tables.project.deployment import config_to_apply, order_notes, summary, warn_of_new_dbt_inputs
+from dynamic_tables.syntax.statements import same_query
 
 
 @dataclass
@@ -41,24 +43,29 @@ def deploy(
     columns_ddl: str | None,
     rebuild: bool,
     fresh: Collection[TableName],
-    compile_tests: Callable[[], list[DataTest]],
+    compile_tests: Callable[[bool], list[DataTest]],
 ) -> Deployment:
     deployed = tables.definition(model.table)
     config = model.config if rebuild else config_to_apply(model.origin.name, model.config, sql, deployed)
     for source, keys in model.sources.items():
         tables.configure_source(source, **keys)
-    *ancestors, result = tables.deploy(
+    store = partial(
+        tables.deploy,
         model.table,
         sql,
         config,
         origin=model.origin,
-        full=rebuild,
-        replace=True,
         protected=model.is_protected,
         columns_ddl=columns_ddl,
         fresh={*fresh, *model.deferred},
-        tests=compile_tests() if config.on_test_failure != "ignore" else (),
     )
+    runs_tests = config.on_test_failure != "ignore"
+    is_built = deployed is not None and same_query(deployed.sql, sql)
+    tests = compile_tests(is_built) if runs_tests else []
+    *ancestors, result = store(full=rebuild, tests=tests)
+    # A new table may have other columns, and a test's Jinja may ask for them.
+    if runs_tests and (result.action == "full" or not is_built) and (recompiled := compile_tests(True)) != tests:
+        store(tests=recompiled)
     warn_of_new_dbt_inputs(model.origin, deployed.origin if deployed else None)
     for note in order_notes(model.origin.name, config, sql):
         logger.info("{}", note)

@@ -25,6 +25,14 @@ class JinjaReader:
         self._manifest, self._runtime = manifest, runtime
 
     def deeds_of(self, node: Node) -> set[str]:
+        return {_WORDS[word] for word in self._words_of(node) if word in _WORDS}
+
+    def asks_the_database(self, node: Node) -> bool:
+        """For data, or about its tables and columns."""
+        words = self._words_of(node)
+        return any(_WORDS.get(word) == _QUERIES or word.split(".")[-1].startswith(_ABOUT_THE_CATALOG) for word in words)
+
+    def _words_of(self, node: Node) -> set[str]:
         """dbt's own list of a node's macros lacks those that are called only under `if execute`."""
         sources = (self._manifest.sources.get(parent) for parent in node["depends_on"]["nodes"])
         texts = [node["raw_code"], *(text for source in filter(None, sources) for text in self._as_written(source))]
@@ -35,7 +43,7 @@ class JinjaReader:
                 texts += self._behind(word)
         if "modules.datetime" in words:
             words |= {word[word.find(".") :] for word in words if "." in word}
-        return {_WORDS[word] for word in words if word in _WORDS}
+        return words
 
     def _behind(self, word: str) -> list[str]:
         if word.startswith(_VAR):

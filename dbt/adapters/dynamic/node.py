@@ -51,7 +51,7 @@ class Project:
     def __init__(self, manifest: Any, runtime: Any, is_plain: Callable[[Node], bool]) -> None:
         self._manifest, self._runtime, self._is_plain = manifest, runtime, is_plain
         self._jinja = JinjaReader(manifest, runtime)
-        self.tests_of = DataTestCompiler(manifest, runtime).tests_of
+        self.tests_of = DataTestCompiler(manifest, runtime, self._jinja).tests_of
 
     def model(self, model: Any, graph: Graph, render: Render) -> Model:
         table, config = (
