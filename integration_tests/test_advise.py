@@ -67,7 +67,7 @@ def test_each_model_gets_its_advice_and_nothing_changes(project):
 def test_the_config_that_it_ends_with_converts_the_models(project):
     done = command(project).command("advise", "marts", "ranked", "small")
     config = done.stdout[done.stdout.index("# In profiles.yml") :]
-    assert "#   models/ranked.sql" in config
+    assert "Change it to 'dynamic_table' there:\n#   models/ranked.sql" in config
     project.configure(**yaml.safe_load(config))
     project.profile()
     assert project.dbt("run", "--select", "slow").actions == {"slow": "full"}
@@ -78,6 +78,7 @@ def test_the_config_that_it_ends_with_converts_the_models(project):
 
 def test_wrong_usage(project, shop):
     assert "No model matches nothing" in command(project).command("advise", "nothing").stderr
+    assert "No model matches" in command(project).command("advise", "--exclude", "*").stderr
     assert "needs the dbt project" in Site(project.database).command("advise").stderr
     shop.database.unlink()
     assert "Run `dbt run` first" in command(shop).command("advise").stderr and not shop.database.exists()

@@ -83,6 +83,18 @@ def test_tests_that_need_a_later_model_or_their_own_columns(shop):
         shop.refresh()
 
 
+def test_depends_on_has_the_other_side_of_a_test_built_first(shop):
+    query = "-- depends_on: {{ ref('regions') }}\n" + ORDERS
+    shop.model("orders", query, on_test_failure="hold", refresh_mode="incremental")
+    shop.model("regions", ORDERS, "table")
+    shop.write("tests/known.sql", "from {{ ref('orders') }} anti join {{ ref('regions') }} using (id)")
+    shop.dbt("run")
+    shop.sql("insert into raw.orders values (5, 'north', 1)")
+    with pytest.raises(Exception, match="1 data test failed: known"):
+        shop.refresh()
+    assert shop.dbt("run").actions == {"orders": "incremental"}
+
+
 def test_an_index_that_a_hook_makes(shop):
     shop.write(
         "macros/index.sql",

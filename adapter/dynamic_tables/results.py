@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -134,7 +134,7 @@ class Statement:
     def __str__(self) -> str:
         facts = [] if self.rows is None else [counted(self.rows, "row")]
         facts += [f"{self.seconds * 1000:,.1f} ms", *(["rolled back"] if self.rolled_back else [])]
-        lines = [f"{self.purpose} [{', '.join(facts)}]", *([f"Failed: {self.error}"] if self.error else [])]
+        lines = [f"{self.purpose} [{', '.join(facts)}]".lstrip(), *([f"Failed: {self.error}"] if self.error else [])]
         return "\n".join([*map(sql_comment, lines), f"{self.sql.strip()};"])
 
 
@@ -188,7 +188,8 @@ class Explanation:
             statements = list(run)
             total = f"{counted(len(statements), 'statement')}, {sum(s.seconds for s in statements) * 1000:,.1f} ms"
             yield sql_comment(f"== {f'{table}: ' if table else ''}{phase} [{total}]")
-            yield from map(str, statements)
+            for _, (first, *others) in groupby(statements, lambda each: each.purpose):
+                yield from map(str, [first, *(replace(each, purpose="") for each in others)])
 
 
 class AnalysisFailed(RefreshFailed):

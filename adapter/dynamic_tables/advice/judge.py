@@ -12,6 +12,7 @@ from dynamic_tables.reports.remedies import remedies
 STORED = ("table", "incremental", "dynamic_table")
 # The estimate is rough, and state takes room, so a small gain is not worth a change.
 _LEAST_GAIN = 1.5
+_MUST_RUN = "Its inputs must be built, and its query must run without its hooks."
 _EACH_RUN = "each dbt run would rebuild it. Take invocation_id and run_started_at out of its SQL."
 
 
@@ -37,11 +38,7 @@ def judge(model: CompiledModel, measured: Measured | None, error: str | None = N
     """`error` says why a query could not be measured."""
     needs_dbt = [{"name": each.name, "reason": each.reason} for each in model.needs_dbt]
     if not measured:
-        why = (
-            f"It cannot be judged ({error.rstrip('.')}). Build it with dbt first."
-            if error
-            else "Only SQL can be merged."
-        )
+        why = f"It cannot be judged ({error.rstrip('.')}). {_MUST_RUN}" if error else "Only SQL can be merged."
         return Advice(model.name, model.materialized, None, [], needs_dbt, "keep", why)
     advice, why = _decide(model, measured)
     figures = (

@@ -22,6 +22,7 @@ def config_to_paste(models: Sequence[CompiledModel], has_adapter: bool) -> str:
         place.update(_CONFIG)
     lines = [] if has_adapter else ["# In profiles.yml, change `type: duckdb` to `type: dynamic`."]
     if files := sorted({model.configured_in for model in models if model.configured_in}):
-        lines += ["# Remove `materialized` from these files, where it would win:", *(f"#   {file}" for file in files)]
+        lines += ["# These files set `materialized` too, and win. Change it to 'dynamic_table' there:"]
+        lines += [f"#   {file}" for file in files]
     lines += ["# Merge this into dbt_project.yml, with the lag that you need:"]
     return "\n".join([*lines, yaml.safe_dump({"models": tree}, sort_keys=False, allow_unicode=True).rstrip()])

@@ -25,8 +25,9 @@ def advise(context: Context) -> int:
         raise ConfigError(f"advise times the models on a DuckDB file, and {target} has none. Run `dbt run` first.")
     context.location = ProjectLocation(read_only(target))
     models = compile_models(target, context.selectors, options.exclude, options.wait)
-    if context.selectors and not models:
-        raise ConfigError(f"No model matches {' '.join(context.selectors)}. Check the selection with `dbt list`.")
+    if not models:
+        selection = " ".join(context.selectors) or "the selection"
+        raise ConfigError(f"No model matches {selection}. Check it with `dbt list`.")
     tell(f"Planning and timing {counted(len(models), 'model')}.")
     stored = {model.table for model in models if model.materialized in STORED}
     with context.open(read_only=True) as tables:
@@ -51,21 +52,14 @@ def _print(models: list[CompiledModel], advice: list[Advice], has_adapter: bool)
     print_table([_cells(each) for each in advice])
     for each in advice:
         if each.advice != "keep" or each.mode is None:
-            print(
-                printable(
-                    textwrap.fill(
-                        f"{each.model}: {each.advice}. {each.why}", 120, initial_indent="\n", subsequent_indent="  "
-                    )
-                )
-            )
+            paragraph = textwrap.fill(f"{each.model}: {each.advice}. {each.why}", 120, subsequent_indent="  ")
+            print(printable(f"\n{paragraph}"))
     pairs = zip(models, advice, strict=True)
     chosen = [model for model, each in pairs if each.advice == "convert" and model.materialized != "dynamic_table"]
     if chosen:
         print(printable(f"\n{config_to_paste(chosen, has_adapter)}"))
     else:
-        print(
-            "\nNo model would be cheaper for being converted now. Convert those that must be fresher than dbt's runs."
-        )
+        print("\nNo model would be cheaper if converted now. Convert those that must be fresher than dbt's runs.")
 
 
 def _cells(advice: Advice) -> dict[str, str]:

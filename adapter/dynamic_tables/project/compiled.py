@@ -81,11 +81,8 @@ class _ModelCompiler:
         if node.language == "sql":
             # So `is_incremental()` is false.
             converted = deepcopy(node)
-            converted.config.materialized, converted.compiled, converted.extra_ctes_injected = (
-                "dynamic_table",
-                False,
-                False,
-            )
+            converted.config.materialized = "dynamic_table"
+            converted.compiled = converted.extra_ctes_injected = False
             try:
                 sql = self._compiler.compile_node(converted, self._manifest, {}, write=False).compiled_code
             except DbtRuntimeError as cause:

@@ -122,7 +122,8 @@ class DataTests:
     def _is_row_level(self, test: DataTest) -> bool:
         """Then it finds nothing in a table if it finds nothing in any part. Grouping without aggregates keeps that."""
         plan = plan_query(self._session.inspector, f"SELECT 1 AS found FROM (\n{test.sql}\n) AS failing")
-        return not plan.as_written and all(
+        # The change lacks a collation that only the contract sets.
+        return not (plan.as_written or plan.collated) and all(
             isinstance(node, _ROW_BY_ROW)
             or (isinstance(node, op.Scan) and node.source.table == self._record.name)
             or (isinstance(node, op.Aggregate) and bool(node.keys) and not node.computed)

@@ -173,6 +173,14 @@ def test_a_test_of_two_models_waits_for_the_other_only_in_a_deploy(db, tables):
         deploy(tables, refers)
 
 
+def test_new_rows_are_judged_under_the_collation_of_the_contract(db, tables):
+    config = parse_config("orders", {"on_test_failure": "hold", "refresh_mode": "incremental"})
+    tests = [DataTest("no_b", f"from {TABLE} where kind = 'B'")]
+    tables.deploy("orders", "select kind from raw", config, columns_ddl="(kind varchar collate nocase)", tests=tests)
+    db.execute("insert into raw values (3, 1, 'b')")
+    assert actions(tables) == {"orders": "failed"}
+
+
 def test_rows_that_were_held_while_their_partition_froze(db, tables, caplog):
     db.execute("create table events as select 1 as id, now() as ts")
     deploy(tables, UNIQUE, sql="from events", partition_by="ts", partition_active_time="2 seconds")

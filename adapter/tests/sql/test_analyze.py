@@ -83,3 +83,12 @@ def test_other_threads_and_later_refreshes_are_not_recorded(tables):
         assert actions(pool.submit(tables.refresh).result()) == {"totals": "no_change"}
     tables.refresh()
     assert trace.statements == []
+
+
+def test_statements_in_a_row_state_their_purpose_once(db, tables):
+    db.execute("create table numbers as from range(3)")
+    tables.create("copied", "from numbers")
+    explanation = tables.explain("copied", analyze=True)
+    first, second, *_ = explanation.statements
+    section = str(explanation).split("-- == ")[1]
+    assert first.purpose == second.purpose and section.count(first.purpose) == 1 and second.sql in section
