@@ -2,7 +2,8 @@
 PYTHON := .venv/bin/python
 SCALE ?= 10
 TRINO_TESTS ?= all
-unexport TRINO_TESTS
+# Tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
 .PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol fuzz-rewrite

@@ -16,7 +16,7 @@ import duckdb
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.advice.judge import STORED, Advice, judge
-from dynamic_tables.advice.measure import measure
+from dynamic_tables.advice.measure import measure, time_a_statement
 from dynamic_tables.project import find_target
 from dynamic_tables.project.compiled import compile_models, read_only
 
@@ -49,10 +49,12 @@ def main() -> None:
     counts = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect(shutil.copy(target.path, scratch)) as connection:
         tables = DynamicTables(connection)
+        statement_seconds = tables.apply(time_a_statement)
         for model in models:
             assert model.sql
+            measured = tables.apply(measure, model.table, model.sql, (), statement_seconds)
             # No dbt run comes between the refreshes, so only their cost is judged.
-            advice = judge(replace(model, names_its_run=False), tables.apply(measure, model.table, model.sql, ()))
+            advice = judge(replace(model, names_its_run=False), measured)
             if not (trial := _try(connection, tables, model.sql)):
                 continue
             seconds = (trial.rebuild_seconds, advice.merge_seconds or 0, trial.refresh_seconds)

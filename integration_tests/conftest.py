@@ -8,10 +8,13 @@ import duckdb
 import pytest
 import yaml
 from dbt.cli.main import dbtRunner
+from dbt_common.behavior_flags import BehaviorFlagRendered
 
 from dynamic_tables import DynamicTables
 
 os.environ["DBT_SEND_ANONYMOUS_USAGE_STATS"] = "false"
+# dbt inspects the stack for this label, which in an xdist worker takes three quarters of each run.
+BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt.adapters")
 
 ORDERS = """
 create schema raw;

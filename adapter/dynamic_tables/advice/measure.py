@@ -42,12 +42,19 @@ class Measured:
     """Of the default capture, without the server."""
 
 
-def measure(engine: Engine, table: TableName, sql: str, models: Collection[TableName]) -> Measured:
+def time_a_statement(engine: Engine) -> float:
+    """The seconds that a small one takes on this machine."""
+    with engine.session(engine.qualify(("any",)).database) as session:
+        return min(_timed(session, "SELECT range FROM range(3) GROUP BY 1")[1] for _ in range(25))
+
+
+def measure(
+    engine: Engine, table: TableName, sql: str, models: Collection[TableName], statement_seconds: float
+) -> Measured:
     """`models` would hand over their changes, and need no scan."""
     plan, home = _plan(engine, sql), engine.qualify(("any",)).database
     with engine.session(home) as session:
         session.execute(f"SET SESSION max_execution_time = {LONGEST_SECONDS * 1000:.0f}")
-        statement = min(_timed(session, "SELECT range FROM range(3) GROUP BY 1")[1] for _ in range(5))
         rows, seconds = _timed(session, f"SELECT * FROM {bracketed(sql)}")
         found = session.inspector.find(table.key)
         scans = (
@@ -64,7 +71,7 @@ def measure(engine: Engine, table: TableName, sql: str, models: Collection[Table
             if found and not found.view_sql
             else None,
             rebuild_seconds=seconds,
-            merge_seconds=statement * (_STATEMENTS + _STATEMENTS_EACH * operators),
+            merge_seconds=statement_seconds * (_STATEMENTS + _STATEMENTS_EACH * operators),
             scan_seconds=sum(_timed(session, scan)[1] for scan in scans),
         )
 

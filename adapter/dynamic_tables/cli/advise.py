@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Collection
 
 from dynamic_tables.advice.judge import STORED, Advice, judge
-from dynamic_tables.advice.measure import measure
+from dynamic_tables.advice.measure import measure, time_a_statement
 from dynamic_tables.advice.snippet import config_to_paste
 from dynamic_tables.api import DynamicTables
 from dynamic_tables.cli.context import Context
@@ -31,7 +31,8 @@ def advise(context: Context) -> int:
     tell(f"Planning and timing {counted(len(models), 'model')}.")
     stored = {model.table for model in models if model.materialized in STORED}
     with context.open(read_only=True) as tables:
-        advice = [_advice(tables, model, stored) for model in models]
+        statement_seconds = tables.apply(time_a_statement)
+        advice = [_advice(tables, model, stored, statement_seconds) for model in models]
     if options.json:
         print_json(advice)
     else:
@@ -39,11 +40,14 @@ def advise(context: Context) -> int:
     return OK
 
 
-def _advice(tables: DynamicTables, model: CompiledModel, stored: Collection[TableName]) -> Advice:
+def _advice(
+    tables: DynamicTables, model: CompiledModel, stored: Collection[TableName], statement_seconds: float
+) -> Advice:
     if model.sql is None:
         return judge(model, None, model.error)
     try:
-        return judge(model, tables.apply(measure, model.table, single_query(model.name, model.sql), stored))
+        sql = single_query(model.name, model.sql)
+        return judge(model, tables.apply(measure, model.table, sql, stored, statement_seconds))
     except (ConfigError, EngineError) as error:
         return judge(model, None, str(error))
 

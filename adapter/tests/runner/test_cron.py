@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from dynamic_tables.cron import Cron
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.scheduler.eligibility import Eligibility
@@ -88,6 +89,11 @@ def test_the_zone_is_the_one_that_the_table_pins(db, tables):
     assert tables.definition("a").cron.next_after(0) == 1800
     with pytest.raises(ConfigError, match="main.b: refresh_cron cannot follow the time zone PST"):
         tables.create("b", "select 1", refresh_cron="0 6 * * *")
+
+
+def test_a_continent_is_no_zone():
+    with pytest.raises(ConfigError, match="cannot follow the time zone America"):
+        Cron("0 6 * * *", "America").next_after(0)
 
 
 def test_a_runner_follows_it(site):
