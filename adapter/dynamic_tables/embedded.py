@@ -38,7 +38,7 @@ class EmbeddedRunner(Service):
     ) -> None:
         address, served_at = _address("listen", listen), _address("serve", serve)
         options = served_at and ServeOptions(served_at, tables_of, tls_cert, tls_key, insecure, limits)
-        name = engine.qualify(("any",)).database
+        name = engine.default_database
         self._owner: object = engine
         path = None
         if isinstance(engine, DuckDBEngine):

@@ -53,7 +53,7 @@ class Serving:
     @contextmanager
     def holding(self) -> Iterator[None]:
         with self.database.held(self._options.wait, self._options.on_wait):
-            self.name = self.database.engine.qualify(("any",)).database
+            self.name = self.database.engine.default_database
             take_over(self.database)
             yield
 

@@ -44,7 +44,7 @@ class Measured:
 
 def time_a_statement(engine: Engine) -> float:
     """The seconds that a small one takes on this machine."""
-    with engine.session(engine.qualify(("any",)).database) as session:
+    with engine.session(engine.default_database) as session:
         return min(_timed(session, "SELECT range FROM range(3) GROUP BY 1")[1] for _ in range(25))
 
 
@@ -52,8 +52,8 @@ def measure(
     engine: Engine, table: TableName, sql: str, models: Collection[TableName], statement_seconds: float
 ) -> Measured:
     """`models` would hand over their changes, and need no scan."""
-    plan, home = _plan(engine, sql), engine.qualify(("any",)).database
-    with engine.session(home) as session:
+    plan = _plan(engine, sql)
+    with engine.session(engine.default_database) as session:
         session.execute(f"SET SESSION max_execution_time = {LONGEST_SECONDS * 1000:.0f}")
         rows, seconds = _timed(session, f"SELECT * FROM {bracketed(sql)}")
         found = session.inspector.find(table.key)
@@ -77,7 +77,7 @@ def measure(
 
 
 def _plan(engine: Engine, sql: str, obstacle: str | None = None) -> Plan:
-    with engine.session(engine.qualify(("any",)).database) as session:
+    with engine.session(engine.default_database) as session:
         session.begin_reading()
         try:
             return plan_query(session.inspector, sql, obstacle)

@@ -29,6 +29,11 @@ class Engine(ABC):
     def databases(self) -> list[str]:
         """Those that hold dynamic tables."""
 
+    @property
+    def default_database(self) -> str:
+        """That of a name which gives none."""
+        return self.qualify(("any",)).database
+
     @abstractmethod
     def qualify(self, parts: tuple[str, ...]) -> TableName:
         """Completes a name as the user's connection would."""

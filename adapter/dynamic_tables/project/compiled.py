@@ -22,10 +22,8 @@ from dynamic_tables.project.target import Target
 @dataclass(frozen=True)
 class CompiledModel:
     name: str
-    unique_id: str
     table: TableName
     materialized: str
-    language: str
     sql: str | None
     error: str | None
     """Why it does not compile."""
@@ -89,10 +87,8 @@ class _ModelCompiler:
                 error = " ".join(cause.msg.split())
         return CompiledModel(
             node.name if node.version is None else f"{node.name}.v{node.version}",
-            node.unique_id,
             TableName(node.database, node.schema, node.alias),
             node.config.materialized,
-            str(node.language),
             sql,
             error,
             any(mark in (sql or "") for mark in self._marks_of_run),

@@ -22,7 +22,7 @@ from dynamic_tables.refresh.past import irreproducible_rows
 
 def configure_source(engine: Engine, table: TableName, config: SourceConfig) -> None:
     # Each database whose dynamic tables may read the source keeps its config.
-    homes = [engine.qualify(("any",)).database, *engine.databases(), *[table.database] * config.is_mirrored]
+    homes = [engine.default_database, *engine.databases(), *[table.database] * config.is_mirrored]
     for database in dict.fromkeys(homes):
         with reading(engine, database) as (_, catalog):
             is_first = not catalog.sources

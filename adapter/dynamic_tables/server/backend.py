@@ -14,7 +14,6 @@ from duckdb.sqltypes import DuckDBPyType
 
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
-from dynamic_tables.engines.duckdb.parse_tree import nodes_of
 from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 from dynamic_tables.names import quoted_list
 from dynamic_tables.server.errors import SqlError
@@ -77,7 +76,7 @@ class Backend:
         """On a snapshot of its own. None, unless it is a query that needs nothing of the open transaction."""
         if statement.may_write or (plan := self.plan(sql))["error"]:
             return None
-        if any(map(self._cursor.has_written, BoundPlan(list(nodes_of(plan))).tables)):
+        if any(map(self._cursor.has_written, BoundPlan.of(plan).tables)):
             return None
         with closing(self._cursor.sibling()) as cursor:
             aside = Backend(cursor, self._login, self._supervisor, self._quota)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from dynamic_tables.engines.duckdb.parse_tree import nodes_of
+from dynamic_tables.engines.duckdb.inspector import mentions
 from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 from dynamic_tables.engines.duckdb.served.effects import RUNS_A_STRING
 from dynamic_tables.names import TableName, fold
@@ -38,7 +38,7 @@ def read_by(
     records = tables.graph.records
     among = [name for name in among if name in records]
     plan = binder.plan(sql)
-    bound = BoundPlan(list(nodes_of(plan)))
+    bound = BoundPlan.of(plan)
     # A table with a cold tier is a view, so no plan names it.
     unseen = [name for name in among if plan["error"] or records[name].definition.config.cold_after]
     texts = _with_definitions(binder, sql) if unseen else []
@@ -64,4 +64,4 @@ def _with_definitions(binder: Binder, sql: str) -> list[str]:
 
 
 def _mentions(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(fold(name))}(?!\w)", text.replace('""', '"')))
+    return mentions(text.replace('""', '"'), name)

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from dynamic_tables.engines.duckdb.parse_tree import nodes_of
+from dynamic_tables.engines.duckdb.served.bound_plans import table_of
 from dynamic_tables.engines.duckdb.settings import PINNED, search_path_of
 from dynamic_tables.names import TableName, digest, literal
 from dynamic_tables.plan.inspector import Described
@@ -80,7 +81,7 @@ def meaning_of(plan: str) -> Meaning:
         if node.get("type") == "LOGICAL_GET":
             if (scan := node["qname"]["path"][-1]) != "seq_scan":
                 raise Refusal(f"the query reads from {scan}()", is_for_any_constants=True)
-            tables.add(TableName(*(node["function_data"][part] for part in ("catalog", "schema", "table"))))
+            tables.add(table_of(node))
         elif "qname" in node:
             functions.add(node["qname"]["path"][-1])
     return Meaning(digest(plan), frozenset(tables), frozenset(functions))

@@ -39,18 +39,22 @@ def steady_functions(cursor: duckdb.DuckDBPyConnection) -> frozenset[str]:
 class BoundPlan:
     nodes: list[Json]
 
+    @classmethod
+    def of(cls, plan: Json) -> BoundPlan:
+        return cls(list(nodes_of(plan)))
+
     @property
     def plain_table(self) -> TableName | None:
         """Of `FROM name`, unless that is a view."""
         operators = [node for node in self.nodes if _is_operator(node)]
         if len(operators) != 2 or not _is_scan(scan := operators[-1]) or _called(scan) != "seq_scan":
             return None
-        return _table_of(scan)
+        return table_of(scan)
 
     @property
     def tables(self) -> set[TableName]:
         """Those that it scans."""
-        return {_table_of(node) for node in self.nodes if _is_scan(node) and _called(node) == "seq_scan"}
+        return {table_of(node) for node in self.nodes if _is_scan(node) and _called(node) == "seq_scan"}
 
     @property
     def scans(self) -> set[str]:
@@ -71,7 +75,7 @@ class BoundPlan:
 def bind(cursor: duckdb.DuckDBPyConnection, sql: str) -> BoundPlan | None:
     ((text,),) = cursor.execute(f"SELECT json_serialize_plan({literal(sql)}, skip_null := true)").fetchall()
     plan = json.loads(text)
-    return None if plan["error"] else BoundPlan(list(nodes_of(plan)))
+    return None if plan["error"] else BoundPlan.of(plan)
 
 
 def _may_choose(node: Json) -> bool:
@@ -93,7 +97,7 @@ def _is_scan(node: Json) -> bool:
     return node.get("type") == "LOGICAL_GET"
 
 
-def _table_of(scan: Json) -> TableName:
+def table_of(scan: Json) -> TableName:
     return TableName(*(scan["function_data"][part] for part in ("catalog", "schema", "table")))
 
 

@@ -100,16 +100,16 @@ class Subscription:
         self._inspect(members)
         is_lost = self._position is None and self._is_lost(members, position)
         self._unpublish_others(members)
-        if (working := [each for each in members if not each.state.fault]) and all(each.is_loaded for each in working):
+        if (working := _working(members)) and all(each.is_loaded for each in working):
             self._stream(working, position)
         for _ in range(_MOST_SNAPSHOTS):
             if not any(each.is_pending for each in members):
                 return
             slot.check_server()
-            slot.publish({each.remote.oid for each in members if not each.state.fault})
+            slot.publish({each.remote.oid for each in _working(members)})
             with slot.snapshot(succeeds=is_lost) as snapshot:
                 is_lost = False
-                self._load([each for each in members if not each.state.fault], snapshot)
+                self._load(_working(members), snapshot)
             self._unpublish_others(members)
         if pending := [each for each in members if each.is_pending]:
             raise DynamicTableError(
@@ -147,7 +147,7 @@ class Subscription:
 
     def _unpublish_others(self, members: list[Replica]) -> None:
         """At once, whatever becomes of the round: a published table that has lost its key cannot be updated."""
-        self._slot.unpublish_others({each.remote.oid for each in members if not each.state.fault})
+        self._slot.unpublish_others({each.remote.oid for each in _working(members)})
 
     def _stream(self, members: list[Replica], position: int) -> None:
         self._position = position
@@ -189,3 +189,7 @@ class Subscription:
         except DynamicTableError as error:
             left_behind = f"The slot {slot.name} at {slot.location} could not be dropped. {how_to_drop(slot.name)}"
             _log.warning(error if followed else left_behind)
+
+
+def _working(members: list[Replica]) -> list[Replica]:
+    return [each for each in members if not each.state.fault]
