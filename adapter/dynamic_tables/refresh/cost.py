@@ -8,11 +8,13 @@ from statistics import median
 
 from dynamic_tables.catalog.progress import Costs
 
-# Below both of these, either way costs little more than its statements, and timings are mostly noise.
+# Below both of these, a refresh's time goes mostly to its statements, and little to its rows.
 _FEW_CHANGES, _FEW_ROWS = 10_000, 100_000
 _NEGLIGIBLE_SECONDS = 0.1
+# A merge of few changes that takes less is kept, since it hands its consumers a change without a comparison.
+_QUICK_SECONDS = 1.0
 # Until one has been timed: merging a share of the input costs this many times as much as rebuilding that share.
-_ASSUMED_RATIO = 8
+_ASSUMED_RATIO, _ASSUMED_RATIO_IF_SMALL = 8, 2
 # From this share on, a refresh's time follows the size of the change, and no longer its number of statements.
 _PROPORTIONAL_SHARE = 0.01
 _SAMPLES = 12
@@ -30,6 +32,10 @@ class Workload:
     share: float = 0.0
     """The largest share of any one source that changed. One row of a small table may reach many of a large one."""
 
+    @property
+    def is_small(self) -> bool:
+        return self.changed_rows <= _FEW_CHANGES and self.total_rows <= _FEW_ROWS
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -39,9 +45,8 @@ class Estimate:
 
     @property
     def favours_rebuild(self) -> bool:
-        work = self.work
-        is_small = work.changed_rows <= _FEW_CHANGES and (work.total_rows <= _FEW_ROWS or self.merge_seconds < 1)
-        return not is_small and self.merge_seconds >= self.rebuild_seconds + _NEGLIGIBLE_SECONDS
+        is_quick = self.work.changed_rows <= _FEW_CHANGES and self.merge_seconds < _QUICK_SECONDS
+        return not is_quick and self.merge_seconds >= self.rebuild_seconds + _NEGLIGIBLE_SECONDS
 
     def __str__(self) -> str:
         return f"estimated {self.merge_seconds:.3f} s from the changes, {self.rebuild_seconds:.3f} s to rebuild"
@@ -56,7 +61,7 @@ class CostModel:
     def estimate(self, work: Workload) -> Estimate:
         rows, seconds = self._costs.rebuild or (0, 0.0)
         full = seconds * max(work.total_rows, _FEW_ROWS) / max(rows, _FEW_ROWS)
-        return Estimate(work, self._merge_seconds(work.share, full), full)
+        return Estimate(work, self._merge_seconds(work, full), full)
 
     @property
     def usual_merge_seconds(self) -> float:
@@ -85,11 +90,12 @@ class CostModel:
         """A rebuild never tests the estimate that chose it. So a slow merge, perhaps on a busy machine, must expire."""
         costs = self._costs
         costs.seconds_avoiding += seconds
-        if costs.merges and costs.seconds_avoiding > _PATIENCE * self._merge_seconds(work.share, seconds):
+        if costs.merges and costs.seconds_avoiding > _PATIENCE * self._merge_seconds(work, seconds):
             costs.merges, costs.seconds_avoiding = [], 0
 
-    def _merge_seconds(self, share: float, full: float) -> float:
-        merges, assumed = self._costs.merges, full * _ASSUMED_RATIO
+    def _merge_seconds(self, work: Workload, full: float) -> float:
+        merges, share = self._costs.merges, work.share
+        assumed = full * (_ASSUMED_RATIO_IF_SMALL if work.is_small else _ASSUMED_RATIO)
         near = [seconds * share / known for known, seconds in merges if known and 0.5 <= share / known <= 2]
         if near or not merges:
             return median(near[-3:]) if near else assumed * share
@@ -97,4 +103,5 @@ class CostModel:
             known, seconds = min(larger)
             return seconds * share / known
         known, seconds = max(reversed(merges), key=lambda sample: sample[0])
-        return seconds + (share - known) * (seconds / known if known >= _PROPORTIONAL_SHARE else assumed)
+        is_proportional = known >= _PROPORTIONAL_SHARE and not work.is_small
+        return seconds + (share - known) * (seconds / known if is_proportional else assumed)

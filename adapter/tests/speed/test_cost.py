@@ -58,11 +58,23 @@ def test_a_rebuild_gets_dearer_as_the_sources_grow(model):
     assert model.estimate(change(1, rows=3 * ROWS)).rebuild_seconds == 30
 
 
-def test_a_small_table_stays_incremental_whatever_was_timed():
+@pytest.mark.parametrize(
+    ("rebuild", "merges", "is_rebuilt"),
+    [
+        (0.001, [(1, 0.5)], False),
+        (0.5, [(1, 2.4)], True),
+        (6.6, [], True),
+        (0.2, [], False),
+        (0.01, [(0.01, 0.05)], False),
+    ],
+)
+def test_a_small_table_that_changes_whole_is_merged_only_if_that_is_quick(rebuild, merges, is_rebuilt):
     model = CostModel(Costs())
-    model.rebuilt(100, 0.001, bulk=False)
-    model.merged(change(1, rows=100), 5.0)
-    assert not model.estimate(change(1, rows=100)).favours_rebuild
+    model.rebuilt(100, rebuild, bulk=False)
+    for share, seconds in merges:
+        model.merged(change(share, rows=100), seconds)
+    estimate = model.estimate(change(1, rows=100))
+    assert estimate.favours_rebuild == is_rebuilt == (estimate.merge_seconds >= 1)
 
 
 def test_a_clock_in_every_row_is_a_change_to_every_row(db, tables, monkeypatch):
