@@ -12,7 +12,6 @@ from dynamic_tables.catalog.catalog import not_dynamic
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import Config, parse_config, parse_source_config, refuse_tests
 from dynamic_tables.definition import DataTest, Definition, Origin
-from dynamic_tables.embedded import EmbeddedRunner
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.shared_file import FileLocation
 from dynamic_tables.engines.engine import Engine
@@ -23,11 +22,11 @@ from dynamic_tables.refresh import operations
 from dynamic_tables.refresh.access import read_graph, reading
 from dynamic_tables.refresh.backfill import backfill
 from dynamic_tables.refresh.databases import run_rounds
-from dynamic_tables.refresh.deploy import define, deploy
+from dynamic_tables.refresh.deploy import BeforeCommit, define, deploy
 from dynamic_tables.refresh.request import Request
 from dynamic_tables.refresh.round import OnStart
 from dynamic_tables.reports.analyze import explain_analyze
-from dynamic_tables.reports.explain import explain
+from dynamic_tables.reports.explain import explain, rehearse
 from dynamic_tables.reports.history import history
 from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.reports.verify import verify
@@ -35,6 +34,8 @@ from dynamic_tables.results import Explanation, Outcome, RefreshResult, Status, 
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+    from dynamic_tables.embedded import EmbeddedRunner
 
 Name = str | TableName
 T = TypeVar("T")
@@ -69,6 +70,7 @@ class DynamicTables:
         fresh: Collection[TableName] = (),
         refresh: bool = True,
         tests: Sequence[DataTest] = (),
+        before_commit: BeforeCommit | None = None,
     ) -> list[RefreshResult]:
         """Stores a definition and refreshes the table, or changes nothing at all. The table's result is the last."""
         table = self.qualify(name)
@@ -82,7 +84,14 @@ class DynamicTables:
             is_protected=protected,
             fresh=fresh,
             always_refresh=refresh,
+            before_commit=before_commit,
         )
+
+    def deploy_and_explain(self, *arguments: Any, **options: Any) -> tuple[list[RefreshResult], Explanation]:
+        """As `deploy` and then `explain` without its advice, but it reads the catalog once."""
+        explanations: list[Explanation] = []
+        results = self.deploy(*arguments, **options, before_commit=lambda *state: explanations.append(rehearse(*state)))
+        return results, explanations[-1]
 
     def notes(self, name: Name, config: Config) -> list[str]:
         """What to tell the user about config keys that have no effect."""
@@ -154,6 +163,9 @@ class DynamicTables:
 
     def runner(self, **options: Any) -> EmbeddedRunner:
         """The scheduler, on a thread of this process, for use in a `with` statement."""
+        # It brings the server along, which would add half a second to every dbt command.
+        from dynamic_tables.embedded import EmbeddedRunner
+
         return EmbeddedRunner(self.engine, DynamicTables, **options)
 
     def definition(self, name: Name) -> Definition | None:

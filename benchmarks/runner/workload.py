@@ -17,12 +17,16 @@ _EVENT = f"id, hash(id) % {_CUSTOMERS} AS customer, hash(id, 1) % 10 AS kind, (h
 
 def build(path: Path, width: int, rows: int, **config: str) -> None:
     with duckdb.connect(path) as connection:
-        connection.execute(f"CREATE TABLE customers AS SELECT id, id % 25 AS region FROM range({_CUSTOMERS}) t(id)")
-        for source in range(min(SOURCES, width)):
-            connection.execute(f"CREATE TABLE events_{source} AS SELECT {_EVENT} FROM range({rows}) t(id)")
+        load(connection, width, rows)
         tables = DynamicTables(connection)
         for name, sql in models(width).items():
             tables.create(name, sql, **config)
+
+
+def load(connection: duckdb.DuckDBPyConnection, width: int, rows: int) -> None:
+    connection.execute(f"CREATE TABLE customers AS SELECT id, id % 25 AS region FROM range({_CUSTOMERS}) t(id)")
+    for source in range(min(SOURCES, width)):
+        connection.execute(f"CREATE TABLE events_{source} AS SELECT {_EVENT} FROM range({rows}) t(id)")
 
 
 def models(width: int) -> dict[str, str]:

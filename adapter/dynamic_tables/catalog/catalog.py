@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from dynamic_tables.catalog.codec import PROGRESS, TRACKING
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
@@ -29,7 +29,7 @@ class Edits:
 
 class CatalogStore(Protocol):
     def load(self) -> tuple[list[Record], list[Tracking]]:
-        """Empty if there is no catalog yet. Refuses one of a newer format."""
+        """Empty if there is no catalog yet. Refuses one of a newer format. The caller changes only copies."""
 
     def prepare(self) -> None:
         """Creates or migrates the catalog, before anything is written."""
@@ -48,10 +48,16 @@ class Catalog:
         self.store = store
         self.database = database
         records, sources = store.load()
-        self.tables = {record.name: record for record in records}
-        self.sources = {source.id: source for source in sources}
+        self._stored_tables = {record.id: record for record in records}
+        self._stored_sources = {source.id: source for source in sources}
+        # As deepcopy, in a tenth of the time.
+        progresses, sources = pickle.loads(pickle.dumps(([record.progress for record in records], sources)))
+        self.tables = {
+            record.name: Record(record.id, record.entry, progress, record.data_time)
+            for record, progress in zip(records, progresses, strict=True)
+        }
+        self.sources: dict[str, Tracking] = {source.id: source for source in sources}
         self._history: list[tuple[Record, RefreshResult]] = []
-        self._remember()
 
     def get(self, name: TableName) -> Record:
         if name not in self.tables:
@@ -81,25 +87,19 @@ class Catalog:
         self.log(record, RefreshResult(str(record.name), "failed", message, started_at=time.time(), error=message))
 
     def save(self) -> None:
+        """Once, as the round ends."""
         edits = Edits(history=self._history)
         for record in self.tables.values():
-            revision, progress, data_time = self._saved_tables.pop(record.id, (None, None, None))
-            edits.entries += [record] * (revision != record.entry.revision)
-            if progress != PROGRESS.dumps(record.progress):
+            stored = self._stored_tables.pop(record.id, None)
+            if not stored or stored.entry.revision != record.entry.revision:
+                edits.entries.append(record)
+            if not stored or stored.progress != record.progress:
                 edits.progress.append(record)
-            elif data_time != record.data_time:
+            elif stored.data_time != record.data_time:
                 edits.data_times.append(record)
-        edits.sources = [s for s in self.sources.values() if self._saved_sources.pop(s.id, None) != TRACKING.dumps(s)]
-        edits.removed_tables, edits.removed_sources = list(self._saved_tables), list(self._saved_sources)
+        edits.sources = [each for each in self.sources.values() if self._stored_sources.pop(each.id, None) != each]
+        edits.removed_tables, edits.removed_sources = list(self._stored_tables), list(self._stored_sources)
         self.store.save(edits)
-        self._history = []
-        self._remember()
-
-    def _remember(self) -> None:
-        self._saved_tables = {
-            r.id: (r.entry.revision, PROGRESS.dumps(r.progress), r.data_time) for r in self.tables.values()
-        }
-        self._saved_sources = {source.id: TRACKING.dumps(source) for source in self.sources.values()}
 
 
 def not_dynamic(name: TableName) -> ConfigError:

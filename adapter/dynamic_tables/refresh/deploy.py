@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import Config, refuse_keys
 from dynamic_tables.definition import DataTest, Definition, Origin
 from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import DynamicTableError, Interrupted, naming
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.access import writing
@@ -16,12 +18,14 @@ from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
-from dynamic_tables.refresh.past import backfill_source
+from dynamic_tables.refresh.past import as_pinned, backfill_source
 from dynamic_tables.refresh.request import Protected, Request, Task
 from dynamic_tables.refresh.round import Round, run_atomically
 from dynamic_tables.refresh.setbacks import AtomicRoundFailed
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.syntax.statements import same_query, single_query
+
+BeforeCommit = Callable[[Session, Catalog, Record], None]
 
 
 def define(
@@ -55,6 +59,7 @@ def deploy(
     is_protected: bool,
     fresh: Collection[TableName],
     always_refresh: bool,
+    before_commit: BeforeCommit | None = None,
 ) -> list[RefreshResult]:
     """The table's own result is the last. There is none if it needed no work, and no refresh was asked for.
 
@@ -73,6 +78,9 @@ def deploy(
             holds_history = backfill_source(record) == table and round_.session.inspector.find(table.key)
             stays_empty = config.initialize == "on_schedule" and not record.progress.filled and not holds_history
             round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, protects=protects))
+        if before_commit:
+            with as_pinned(round_.session, definition), naming(table):
+                before_commit(round_.session, round_.catalog, record)
 
     try:
         return run_atomically(engine, table.database, Request([table], full, fresh), body).checked()

@@ -7,13 +7,15 @@ import os
 from dataclasses import asdict, dataclass, field
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
-import pyarrow
 
 from dynamic_tables.names import TableName, quote
 from dynamic_tables.syntax.expressions import listed
+
+if TYPE_CHECKING:
+    import pyarrow
 
 
 @dataclass(frozen=True)

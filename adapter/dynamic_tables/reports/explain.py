@@ -5,6 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 from dataclasses import replace
 
+from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.feed import Feed
@@ -40,23 +41,28 @@ _REBUILD = (
 
 def explain(engine: Engine, name: TableName) -> Explanation:
     with reading_table(engine, name) as (session, catalog, record):
-        plan = record.plan or plan_query(session.inspector, record.definition.sql)
-        feed, config = session.feed(catalog), record.definition.config
-        merges = plan.mode != "full" and config.refresh_mode != "full"
-        reasons = (FULL_BY_CONFIG,) * (config.refresh_mode == "full") + plan.reasons
-        explanation = Explanation(
-            table=str(record.name),
-            mode=plan.mode if merges else "full",
-            reasons=reasons,
-            plan=outline(plan, with_strategies=config.refresh_mode != "full"),
-            sources={str(source): feed.method(source) for source in plan.sources},
-            cluster_by=clustering(config, plan),
-            sql=record.definition.sql,
-            state_sql=_state_sql(session, feed, record, plan) if merges else "",
-            merge_sql=_merge_sql(session, feed, record, plan) if merges else _rebuild_sql(record),
-            legend=_legend(session),
-        )
-        return with_advice(explanation, catalog.store.history([record.id], _RECENT_REFRESHES, _RECENT_REFRESHES))
+        history = catalog.store.history([record.id], _RECENT_REFRESHES, _RECENT_REFRESHES)
+        return with_advice(rehearse(session, catalog, record), history)
+
+
+def rehearse(session: Session, catalog: Catalog, record: Record) -> Explanation:
+    """Without advice. The session has the table's settings."""
+    plan = record.plan or plan_query(session.inspector, record.definition.sql)
+    feed, config = session.feed(catalog), record.definition.config
+    merges = plan.mode != "full" and config.refresh_mode != "full"
+    reasons = (FULL_BY_CONFIG,) * (config.refresh_mode == "full") + plan.reasons
+    return Explanation(
+        table=str(record.name),
+        mode=plan.mode if merges else "full",
+        reasons=reasons,
+        plan=outline(plan, with_strategies=config.refresh_mode != "full"),
+        sources={str(source): feed.method(source) for source in plan.sources},
+        cluster_by=clustering(config, plan),
+        sql=record.definition.sql,
+        state_sql=_state_sql(session, feed, record, plan) if merges else "",
+        merge_sql=_merge_sql(session, feed, record, plan) if merges else _rebuild_sql(record),
+        legend=_legend(session),
+    )
 
 
 def _state_sql(session: Session, feed: Feed, record: Record, plan: Plan) -> str:

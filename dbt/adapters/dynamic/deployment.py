@@ -10,7 +10,7 @@ from dbt.adapters.dynamic.logs import logger
 from dbt.adapters.dynamic.node import Model
 
 from dynamic_tables import DynamicTables, Explanation
-from dynamic_tables.definition import DataTest
+from dynamic_tables.definition import DataTest, Definition
 from dynamic_tables.names import TableName
 from dynamic_tables.project.deployment import config_to_apply, order_notes, summary, warn_of_new_dbt_inputs
 from dynamic_tables.syntax.statements import same_query
@@ -39,18 +39,16 @@ class Deployment:
 def deploy(
     tables: DynamicTables,
     model: Model,
+    deployed: Definition | None,
     sql: str,
     columns_ddl: str | None,
     rebuild: bool,
     fresh: Collection[TableName],
     compile_tests: Callable[[bool], list[DataTest]],
 ) -> Deployment:
-    deployed = tables.definition(model.table)
     config = model.config if rebuild else config_to_apply(model.origin.name, model.config, sql, deployed)
-    for source, keys in model.sources.items():
-        tables.configure_source(source, **keys)
     store = partial(
-        tables.deploy,
+        tables.deploy_and_explain,
         model.table,
         sql,
         config,
@@ -62,7 +60,7 @@ def deploy(
     runs_tests = config.on_test_failure != "ignore"
     is_built = deployed is not None and same_query(deployed.sql, sql)
     tests = compile_tests(is_built) if runs_tests else []
-    *ancestors, result = store(full=rebuild, tests=tests)
+    (*ancestors, result), explanation = store(full=rebuild, tests=tests)
     # A new table may have other columns, and a test's Jinja may ask for them.
     if runs_tests and (result.action == "full" or not is_built) and (recompiled := compile_tests(True)) != tests:
         store(tests=recompiled)
@@ -72,7 +70,6 @@ def deploy(
     for ancestor in ancestors:
         if ancestor.action != "no_change":
             logger.info(f"Refreshed {ancestor.table} for {model.origin.name}: {summary(ancestor)}")
-    explanation = tables.explain(model.table)
     response = RefreshResponse(
         _message=summary(result),
         code=result.action,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, cast
@@ -28,6 +28,7 @@ from dbt_common.exceptions import DbtRuntimeError
 from dynamic_tables import DynamicTables
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
+from dynamic_tables.engines.duckdb.engine import Caches, DuckDBEngine
 from dynamic_tables.engines.duckdb.file_lock import wait_for_file
 from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.errors import DynamicTableError
@@ -48,6 +49,8 @@ class DynamicAdapter(DuckDBAdapter):
         self._left_alone: set[TableName] = set()
         """Dynamic tables that a command passes over, though dbt counts them as built."""
         self._loaded_sources: set[TableName] = set()
+        self._configured: dict[TableName, dict[str, Any]] = {}
+        self._caches = Caches()
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
         self._running = threading.local()
@@ -84,7 +87,9 @@ class DynamicAdapter(DuckDBAdapter):
                 self._note_once(note.removeprefix(f"{model.origin.name}: "))
             fresh = self._deployed | model.of_other_environments(self._definitions)
             tests = partial(self._project.tests_of, model.origin.unique_id, model.graph)
-            deployment = deploy(tables, model, sql.strip(), columns_ddl, rebuild, fresh, tests)
+            self._configure(tables, model.sources)
+            deployed = self._definitions.get(model.table)
+            deployment = deploy(tables, model, deployed, sql.strip(), columns_ddl, rebuild, fresh, tests)
         self._deployed.add(model.table)
         return deployment
 
@@ -116,7 +121,7 @@ class DynamicAdapter(DuckDBAdapter):
         if relation is not None and relation.dbt_created:
             table = TableName(*self._relation_components(relation))
             self._built.add(table)
-            if table not in self._deployed | self._left_alone:
+            if table in self._definitions and table not in self._deployed | self._left_alone:
                 with self._tables() as tables:
                     tables.release(table)
         return super().cache_added(relation)
@@ -158,6 +163,13 @@ class DynamicAdapter(DuckDBAdapter):
         holds_file = not (credentials.path.startswith(":memory:") or credentials.is_motherduck_database)
         if environment and environment.creds == credentials and holds_file and not credentials.keep_open_after_run:
             DuckDBConnectionManager.close_all_connections()
+
+    def _configure(self, tables: DynamicTables, sources: Mapping[TableName, dict[str, Any]]) -> None:
+        """Once a command, unless a source's rows are loaded from elsewhere: each model then reads them afresh."""
+        for source, keys in sources.items():
+            if self._configured.get(source) != keys or "format" in keys:
+                tables.configure_source(source, **keys)
+                self._configured[source] = keys
 
     def _update_descendants(self) -> None:
         if not self._built:
@@ -241,7 +253,8 @@ class DynamicAdapter(DuckDBAdapter):
             plugins=environment._plugins,
             registered_df=dict(environment._REGISTERED_DF),
         )
-        return DynamicTables(with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources)))
+        connection = with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources))
+        return DynamicTables(DuckDBEngine(connection, caches=self._caches))
 
     def _note_once(self, note: str) -> None:
         if note not in self._notes:

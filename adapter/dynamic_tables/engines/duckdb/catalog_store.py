@@ -6,12 +6,15 @@ import json
 import random
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dynamic_tables.catalog.catalog import Edits
 from dynamic_tables.catalog.codec import DEFINITION, PROGRESS, REFRESH, TRACKING
+from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.catalog.records import Entry, Record
+from dynamic_tables.catalog.shapes import Shape
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.migrations import MIGRATIONS, OLDEST_READABLE
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
@@ -23,45 +26,58 @@ from dynamic_tables.syntax.expressions import listed
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
-EntryCache = dict[str, Entry]
-"""Decoded definitions and plans by revision, which outlive a session."""
-
+T = TypeVar("T")
 HISTORY_PER_TABLE = 500
 _PRUNE_CHANCE = 1 / 25
 _UPDATED = {"progress": ("data_time", "progress"), "sources": ("tracking",)}
 _REFRESH_KEYS = [key.name for key in REFRESH.keys.values()]
 _REFRESH_COLUMNS = listed("label" if key == "table" else key for key in _REFRESH_KEYS)
 _EVERYTHING = """
-SELECT version,
-    (SELECT list(row(id, revision, data_time, progress)) FROM {}.definitions JOIN {}.progress USING (id)),
-    (SELECT list(tracking) FROM {}.sources)
-FROM {}.format
+SELECT 'format', NULL, NULL, version FROM {}.format
+UNION ALL SELECT 'definitions', id, revision, NULL FROM {}.definitions
+UNION ALL SELECT 'progress', id, progress, data_time FROM {}.progress
+UNION ALL SELECT 'sources', id, tracking, NULL FROM {}.sources
 """
+Contents = dict[str, dict[Any, tuple[Any, Any]]]
+"""For each of the catalog's tables: a text and a number, by id."""
+
+
+@dataclass
+class Decoded:
+    """A database's records as they were last read, by their stored text or revision. They outlive a session."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    progresses: dict[str, Progress] = field(default_factory=dict)
+    sources: dict[str, Tracking] = field(default_factory=dict)
 
 
 class DuckDBCatalogStore:
-    def __init__(self, session: DuckDBSession, entries: EntryCache) -> None:
+    def __init__(self, session: DuckDBSession, decoded: Decoded) -> None:
         self._session = session
-        self._entries = entries
+        self._decoded = decoded
         self._schema = f"{quote(session.database)}.{INTERNAL_SCHEMA}"
         self._version = 0
 
     def load(self) -> tuple[list[Record], list[Tracking]]:
-        found = self._read_at_once() if self._entries else None
-        if not found or found[0] != len(MIGRATIONS):
+        found = self._read_at_once() if self._decoded.entries else None
+        if not found or _version_of(found) != len(MIGRATIONS):
             self._version = self._stored_version()
             if not self._version:
                 return [], []
             if self._version < OLDEST_READABLE:
                 self.prepare()
-            (found,) = self._fetch(_EVERYTHING)
-        self._version, tables, sources = found
-        entries = self._entries_for([revision for _, revision, _, _ in tables or ()])
+            found = self._read()
+        self._version, decoded = _version_of(found), self._decoded
+        revisions = {id_: revision for id_, (revision, _) in found["definitions"].items()}
+        decoded.entries = entries = self._entries_for(list(revisions.values()))
+        decoded.progresses = progresses = _decode(PROGRESS, found["progress"].values(), decoded.progresses)
+        decoded.sources = sources = _decode(TRACKING, found["sources"].values(), decoded.sources)
         records = [
-            Record(table_id, entries[revision], PROGRESS.loads(progress), data_time)
-            for table_id, revision, data_time, progress in sorted(tables or ())
+            Record(id_, entries[revisions[id_]], progresses[text], data_time)
+            for id_, (text, data_time) in sorted(found["progress"].items())
+            if id_ in revisions
         ]
-        return records, [TRACKING.loads(text) for text in sources or ()]
+        return records, list(sources.values())
 
     def prepare(self) -> None:
         for version in range(self._version + 1, len(MIGRATIONS) + 1):
@@ -106,10 +122,16 @@ class DuckDBCatalogStore:
     def state_bytes(self) -> dict[str, int]:
         return dict(self._fetch("SELECT id, state_bytes FROM {}.status")) if self._version else {}
 
-    def _read_at_once(self) -> tuple[Any, ...] | None:
+    def _read(self) -> Contents:
+        contents: Contents = defaultdict(dict)
+        for table, id_, text, number in self._fetch(_EVERYTHING):
+            contents[table][id_] = text, number
+        return contents
+
+    def _read_at_once(self) -> Contents | None:
         """Saves the checks on a catalog that was read before, and most likely has not been dropped or upgraded."""
         try:
-            return self._fetch(_EVERYTHING)[0]
+            return self._read()
         except EngineError:
             return None
 
@@ -125,17 +147,14 @@ class DuckDBCatalogStore:
             )
         return version
 
-    def _entries_for(self, revisions: list[str]) -> EntryCache:
-        entries = {revision: entry for revision in revisions if (entry := self._entries.get(revision))}
+    def _entries_for(self, revisions: list[str]) -> dict[str, Entry]:
+        entries = {revision: entry for revision in revisions if (entry := self._decoded.entries.get(revision))}
         if missing := listed(literal(revision) for revision in revisions if revision not in entries):
             columns = "revision, schema_name, table_name, definition, plan"
             query = f"SELECT {columns} FROM {{}}.definitions WHERE revision IN ({missing})"
             for revision, schema, table, definition, plan in self._fetch(query):
                 name = TableName(self._session.database, schema, table)
                 entries[revision] = Entry(name, DEFINITION.loads(definition), plan)
-        for revision in set(self._entries) - set(entries):
-            self._entries.pop(revision, None)
-        self._entries.update(entries)
         return entries
 
     def _prune_history(self) -> None:
@@ -147,11 +166,14 @@ class DuckDBCatalogStore:
 
     def _replace(self, table: str, rows: Sequence[tuple[Any, ...]], removed: list[str]) -> None:
         self._delete(table, removed)
-        values = listed(f"{column} = cells[{place}]" for place, column in enumerate(_UPDATED.get(table, ()), 2))
-        update = f"UPDATE {self._schema}.{table} SET {values} FROM {_cells(rows)} WHERE id = cells[1]"
-        if rows and (not values or self._session.execute(update) < len(rows)):
+        if rows and (table not in _UPDATED or self._update(table, rows) < len(rows)):
             self._delete(table, [row[0] for row in rows])
             self._insert(table, rows)
+
+    def _update(self, table: str, rows: Sequence[tuple[Any, ...]]) -> int:
+        (id_, *cells), source = _as_sql(rows)
+        values = listed(f"{column} = {cell}" for column, cell in zip(_UPDATED[table], cells, strict=True))
+        return self._session.execute(f"UPDATE {self._schema}.{table} SET {values}{source} WHERE id = {id_}")
 
     def _delete(self, table: str, ids: list[str]) -> None:
         if ids:
@@ -159,17 +181,28 @@ class DuckDBCatalogStore:
 
     def _insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         if rows:
-            cells = listed(f"cells[{place}]" for place in range(1, len(rows[0]) + 1))
-            self._session.execute(f"INSERT INTO {self._schema}.{table} SELECT {cells} FROM {_cells(rows)}")
+            cells, source = _as_sql(rows)
+            self._session.execute(f"INSERT INTO {self._schema}.{table} SELECT {listed(cells)}{source}")
 
     def _fetch(self, template: str) -> list[tuple[Any, ...]]:
         return self._session.fetch(template.replace("{}", self._schema))
 
 
-def _cells(rows: Sequence[tuple[Any, ...]]) -> str:
-    """A FROM item with a list of texts for each row. One JSON text parses far faster than as many literals."""
-    texts = json.dumps([[None if cell is None else str(cell) for cell in row] for row in rows])
-    return f"""(SELECT unnest(from_json({literal(texts)}, '[["VARCHAR"]]')) AS cells)"""
+def _version_of(contents: Contents) -> int:
+    return int(contents["format"][None][1])
+
+
+def _decode(shape: Shape[T], rows: Iterable[tuple[str, Any]], known: dict[str, T]) -> dict[str, T]:
+    return {text: known.get(text) or shape.loads(text) for text, _ in rows}
+
+
+def _as_sql(rows: Sequence[tuple[Any, ...]]) -> tuple[list[str], str]:
+    """An expression for each column, and their FROM clause. One JSON text parses far faster than many literals."""
+    texts = [[None if cell is None else str(cell) for cell in row] for row in rows]
+    if len(rows) == 1:
+        return ["NULL" if text is None else literal(text) for text in texts[0]], ""
+    source = f""" FROM (SELECT unnest(from_json({literal(json.dumps(texts))}, '[["VARCHAR"]]')) AS cells)"""
+    return [f"cells[{place}]" for place in range(1, len(rows[0]) + 1)], source
 
 
 def _value(number: float | None) -> str:

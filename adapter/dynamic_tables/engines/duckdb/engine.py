@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +13,7 @@ import duckdb
 
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
-from dynamic_tables.engines.duckdb.catalog_store import EntryCache
+from dynamic_tables.engines.duckdb.catalog_store import Decoded
 from dynamic_tables.engines.duckdb.cursor_setup import plugins_of, set_up_like
 from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.locks import database_lock
@@ -24,23 +24,33 @@ from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import ConfigError, EngineError
-from dynamic_tables.names import TableName, fold, quote
+from dynamic_tables.names import TableName, fold, literal, quote
 
 _REGISTRATIONS: WeakKeyDictionary[object, Registrations] = WeakKeyDictionary()
+
+
+@dataclass
+class Caches:
+    """What engines on one DuckDB instance may share, to spare their sessions work."""
+
+    catalogs: dict[str, Decoded] = field(default_factory=lambda: defaultdict(Decoded))
 
 
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, write_detector: DuckDBWriteDetector | None = None
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        write_detector: DuckDBWriteDetector | None = None,
+        caches: Caches | None = None,
     ) -> None:
         if not hasattr(connection, "cursor"):
             raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.connection = connection
         self._write_detector: DuckDBWriteDetector = write_detector or FileWriteDetector()
         self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
-        self._entries: dict[str, EntryCache] = defaultdict(EntryCache)
+        self._caches = caches or Caches()
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._sessions: set[DuckDBSession] = set()
 
@@ -49,7 +59,7 @@ class DuckDBEngine(Engine):
     ) -> DuckDBEngine:
         """Another engine on the same database, which is cancelled by itself. Tables pin that cursor's settings."""
         connection = set_up_like(self.connection, cursor) if cursor else self.connection
-        engine = DuckDBEngine(connection, write_detector or self._write_detector)
+        engine = DuckDBEngine(connection, write_detector or self._write_detector, self._caches)
         engine._registrations = self._registrations
         return engine
 
@@ -83,7 +93,7 @@ class DuckDBEngine(Engine):
                 cursor,
                 database,
                 self._write_detector.watch(database),
-                self._entries[database],
+                self._caches.catalogs[database],
                 self._registrations,
                 plugins_of(self.connection),
             )
@@ -128,7 +138,9 @@ class DuckDBEngine(Engine):
 
     def check_home(self, table: TableName) -> None:
         with self._cursor() as cursor:
-            found = cursor.execute("SELECT type FROM duckdb_databases() WHERE database_name = ?", [table.database])
+            found = cursor.execute(
+                f"SELECT type FROM duckdb_databases() WHERE database_name = {literal(table.database)}"
+            )
             for (kind,) in found.fetchall():
                 if kind != "duckdb":
                     raise ConfigError(

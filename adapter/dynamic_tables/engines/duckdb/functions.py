@@ -34,17 +34,18 @@ PURE_TABLE_FUNCTIONS = {
 }
 # DuckDB's own functions get their ids before any extension's, and those of a Python program after.
 _QUERY = """
-SELECT lower(function_name), function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE'
-        AS is_special,
+SELECT DISTINCT lower(function_name),
+    function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE' AS is_special,
     function_type IN ('scalar', 'aggregate') AND coalesce(
         extension_name NOT IN ('core_functions', 'icu', 'json', 'parquet'),
         function_oid > min(function_oid) FILTER (extension_name IS NOT NULL) OVER ()
     ) AS is_foreign,
     extension_name, function_oid, function_type, stability = 'VOLATILE', internal,
-    parameters, parameter_types, macro_definition, [database_name, schema_name, function_name]
+    if(macro_definition IS NULL, [], parameters) AS macro_parameters, if(macro_definition IS NULL, [], parameter_types),
+    macro_definition, [database_name, schema_name, function_name]
 FROM duckdb_functions()
 QUALIFY is_special OR is_foreign
-ORDER BY internal, database_name, schema_name, len(parameters), macro_definition
+ORDER BY internal, database_name, schema_name, len(macro_parameters), macro_definition
 """
 
 

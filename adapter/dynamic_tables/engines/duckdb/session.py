@@ -15,7 +15,7 @@ from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
-from dynamic_tables.engines.duckdb.catalog_store import DuckDBCatalogStore, EntryCache
+from dynamic_tables.engines.duckdb.catalog_store import Decoded, DuckDBCatalogStore
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.functions import Registrations
 from dynamic_tables.engines.duckdb.inspector import DuckDBInspector
@@ -50,7 +50,7 @@ class DuckDBSession(Session):
         connection: duckdb.DuckDBPyConnection,
         database: str,
         watch: Watch,
-        entries: EntryCache,
+        decoded: Decoded,
         registrations: Registrations,
         plugins: Plugins,
     ) -> None:
@@ -68,7 +68,7 @@ class DuckDBSession(Session):
         self._watch = watch
         self.served = watch if isinstance(watch, ServedWatch) else None
         """While a server has clients on the database."""
-        self._entries = entries
+        self._decoded = decoded
         self._settings: dict[str, Any] | None = None
         self._outer_settings: list[dict[str, Any]] = []
         self._last_error: duckdb.Error | None = None
@@ -225,7 +225,7 @@ class DuckDBSession(Session):
             self.inspector.forget_settings()
 
     def load_catalog(self) -> Catalog:
-        return Catalog(DuckDBCatalogStore(self, self._entries), self.database)
+        return Catalog(DuckDBCatalogStore(self, self._decoded), self.database)
 
     def feed(self, catalog: Catalog) -> DuckDBFeed:
         return DuckDBFeed(self, catalog)

@@ -1,0 +1,1 @@
+"""What small projects and small changes cost."""
