@@ -8,6 +8,7 @@ from benchmarks import models
 from benchmarks.contenders import Dynamic, Incremental, Table
 from benchmarks.race import Race, Result
 from benchmarks.warehouse import warehouse
+from benchmarks.windows import appends
 from integration_tests.tpch import ChangeGenerator, Pattern
 
 CHANGE = 0.001
@@ -119,6 +120,11 @@ def memory(options: Options) -> Iterator[Result]:
             yield race.run(Result("memory", name, options.scale), _changes(race), 1, 1, warm_ups=1)
 
 
+def windows(options: Options) -> Iterator[Result]:
+    """Appends under row_number() and a running total, with the default capture. Scale factor 10 is 5 million rows."""
+    return appends(options.scale, options.repeats)
+
+
 ROWS: dict[str, Callable[[Options], Iterator[Result]]] = {
-    row.__name__: row for row in (queries, layers, project, scaling, idle, sweep, memory)
+    row.__name__: row for row in (queries, layers, project, scaling, idle, sweep, memory, windows)
 }

@@ -18,8 +18,10 @@ def project(make_project):
     shop.write("models/sources.yml", {"sources": [{"name": "raw", "tables": [{"name": "orders"}, {"name": "events"}]}]})
     shop.configure(models={"shop": {"+materialized": "table"}})
     shop.write("models/marts/slow.sql", f"select kind, max({HASH}) as top from {EVENTS} group by kind")
-    shop.model("numbered", f"select {HASH} as code, row_number() over (order by id) as n from {EVENTS}", "table")
-    shop.model("ranked", f"select kind, rank() over (order by max({HASH})) as n from {EVENTS} group by kind", "table")
+    shop.model("numbered", f"select {HASH} as code, ntile(9) over (order by id) as n from {EVENTS}", "table")
+    shop.model(
+        "ranked", f"select kind, percent_rank() over (order by max({HASH})) as n from {EVENTS} group by kind", "table"
+    )
     shop.model("stamped", f"select {HASH} as code, '{{{{ run_started_at }}}}' as built from {EVENTS}", "table")
     newer = "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
     shop.model("appended", f"select id, {HASH} as code from {EVENTS} {newer}", "incremental")
@@ -57,7 +59,7 @@ def test_each_model_gets_its_advice_and_nothing_changes(project):
         "unbuilt": ("table", None, "keep"),
         "asking": ("table", None, "keep"),
     }
-    assert "no PARTITION BY" in advice["numbered"]["reasons"][0] and "hash the natural key" in advice["numbered"]["why"]
+    assert "no PARTITION BY" in advice["numbered"]["reasons"][0] and "a PARTITION BY" in advice["numbered"]["why"]
     assert "each dbt run would rebuild it" in advice["stamped"]["why"]
     assert advice["small"]["needs_dbt"] == [{"name": "slow", "reason": "it is materialized as table"}]
     assert "5 rows more than its query gives" in advice["appended"]["why"]

@@ -64,6 +64,7 @@ _COSTS = Shape(
     budget_rebuilds=Key("hurried", LIST, absent=[]),
     seconds_avoiding=Key("avoiding", absent=0),
     was_bulk=Key("was_bulk", absent=False),
+    reached_rows=Key("reached", absent=0),
     worked_at=Key("worked_at", absent=0.0),
 )
 _COLD_FILE = Shape(p.ColdFile, path="path", month="month", rows="rows")
@@ -295,7 +296,12 @@ PLAN_PARTS: dict[str, Shape[Any]] = {
     "Join": _operator(op.Join, kind="kind", conditions=_CONDITIONS, mark=Key("mark", absent=None)),
     "Aggregate": _operator(op.Aggregate, computed=_COMPUTED, keys="keys", running=Key("running", absent=False)),
     "Window": _operator(
-        op.Window, computed=_COMPUTED, keys="keys", conditions=_CONDITIONS, reason=Key("reason", absent="")
+        op.Window,
+        computed=_COMPUTED,
+        keys="keys",
+        conditions=_CONDITIONS,
+        reason=Key("reason", absent=""),
+        by_position=Key("by_position", absent=False),
     ),
     "TopK": _operator(op.TopK, order="order", limit="limit"),
     "Opaque": _operator(

@@ -24,6 +24,8 @@ class Costs:
     """Spent on rebuilds that an estimate chose, since the last merge."""
     was_bulk: bool = False
     """Whether the last refresh that did any work met a change to a large share of its input."""
+    reached_rows: int = 0
+    """What a change is taken to reach while there is no state to tell. It fades with each rebuild that it causes."""
     worked_at: float = 0.0
     """When it last met a change that it could have merged."""
 

@@ -59,6 +59,11 @@ def window(node: Operator, keys: Iterable[Column], computed: Sequence[Binding], 
     return Window(inputs=(node,), keys=unique(keys), computed=tuple(computed), columns=columns, reason=reason)
 
 
+def unpartitioned_reason(calls: Iterable[Call]) -> str:
+    names = ", ".join(dict.fromkeys(f"{call.name}()" for call in calls))
+    return f"the window of {names} has no PARTITION BY, so one row can change all"
+
+
 class Builder:
     def __init__(self, inspector: Inspector) -> None:
         self.inspector = inspector

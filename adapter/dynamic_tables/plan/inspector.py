@@ -97,6 +97,9 @@ class Inspector(Protocol):
     def allows_many_scalar_rows(self) -> bool:
         """Whether a subquery that stands for one value may have several rows, of which any counts."""
 
+    def maintains_unpartitioned_windows(self) -> bool:
+        """Otherwise each is computed again as a whole."""
+
     def failure(self, message: str) -> Expr:
         """An expression that raises an error."""
 

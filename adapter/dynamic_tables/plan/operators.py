@@ -219,6 +219,8 @@ class Window(Computing):
     keys: Columns
     conditions: tuple[Expr, ...] = ()
     reason: str = ""
+    by_position: bool = False
+    """Whether its calls share one order, in which the rows before a change keep their results."""
 
     @property
     def stateful(self) -> bool:

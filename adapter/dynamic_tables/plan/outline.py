@@ -43,6 +43,8 @@ def strategy(node: Operator) -> str:
             return "affected rows"
         case op.Aggregate(running=True):
             return "running totals"
+        case op.Window(by_position=True):
+            return "later rows"
         case op.Aggregate() | op.Window():
             return "affected keys"
         case op.TopK():

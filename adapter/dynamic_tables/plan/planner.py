@@ -16,6 +16,7 @@ from dynamic_tables.plan.passes.prune import prune
 from dynamic_tables.plan.passes.renumber import renumber
 from dynamic_tables.plan.passes.running_totals import use_running_totals
 from dynamic_tables.plan.passes.stores import add_stores
+from dynamic_tables.plan.passes.unpartitioned_windows import split_unpartitioned_windows
 from dynamic_tables.plan.passes.variances import spell_out_variances
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.recursion import deep_recursion
@@ -66,6 +67,9 @@ def _plan(inspector: Inspector, sql: str, query: Query, described: Described) ->
     root = spell_out_variances(root, builder)
     root = pick_rows(root, builder)
     root = use_running_totals(root, builder)
+    root = prune(root, outputs)
+    root = fuse(root)
+    root = split_unpartitioned_windows(root, builder)
     root = prune(root, outputs)
     root = fuse(root)
     root = add_stores(root)

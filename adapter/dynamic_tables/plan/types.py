@@ -6,8 +6,10 @@ import re
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT", re.I)
 _INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19}
+_INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)", re.I)
 _TEXT = re.compile(r"VARCHAR(\(\d+\))?|JSON", re.I)
+_MOMENT = re.compile(r"DATE|TIMESTAMP\w*(\(\d\))?( WITH TIME ZONE)?", re.I)
 _OTHER_PLAIN = re.compile(
     r"BOOLEAN|DATE|UUID|BLOB|VARBINARY|UHUGEINT|BIT|TIME|TIME_NS|TIMESTAMP\w*(\(\d\))?( WITH TIME ZONE)?"
     r"|ENUM\(.*\)|\"NULL\"",
@@ -17,6 +19,13 @@ _OTHER_PLAIN = re.compile(
 
 def is_integer(type_: str) -> bool:
     return bool(_INTEGER.fullmatch(type_))
+
+
+def integer_limits(type_: str) -> tuple[int, int] | None:
+    """The least and the greatest value of an integer type of up to 64 bits."""
+    if not (bits := _INTEGER_BITS.get(type_.upper().removeprefix("U"))):
+        return None
+    return (0, 2**bits - 1) if type_.upper().startswith("U") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
 
 def is_float(type_: str) -> bool:
@@ -41,6 +50,14 @@ def exact_digits(type_: str) -> tuple[int, int] | None:
 
 def is_exact_number(type_: str) -> bool:
     return is_integer(type_) or decimal_digits(type_) is not None
+
+
+def is_number(type_: str) -> bool:
+    return is_exact_number(type_) or is_float(type_)
+
+
+def is_moment(type_: str) -> bool:
+    return bool(_MOMENT.fullmatch(type_))
 
 
 def equal_means_same(type_: str, collated: bool) -> bool:

@@ -20,6 +20,8 @@ _PROPORTIONAL_SHARE = 0.01
 _SAMPLES = 12
 # A timing that keeps causing rebuilds is forgotten once they have cost this many times as much as it did.
 _PATIENCE = 5
+# After about seven rebuilds without state, state is built again to see how far changes reach now.
+_FADING = 0.75
 # A rebuild that also made state is slower than one that does not, so a table this quick is worth a try.
 _LIGHT_SECONDS = 0.25
 
@@ -31,6 +33,12 @@ class Workload:
     """Of all sources."""
     share: float = 0.0
     """The largest share of any one source that changed. One row of a small table may reach many of a large one."""
+    reached_rows: int = 0
+    """Those of the changed rows that are only computed again, as the later rows of a window are."""
+
+    def reaching(self, rows: int) -> Workload:
+        share = rows / max(self.total_rows, rows, 1)
+        return Workload(self.changed_rows + rows, self.total_rows, max(self.share, share), self.reached_rows + rows)
 
     @property
     def is_small(self) -> bool:
@@ -77,6 +85,7 @@ class CostModel:
     def merged(self, work: Workload, seconds: float) -> None:
         costs = self._costs
         costs.merges = [*costs.merges, [work.share, seconds]][-_SAMPLES:]
+        costs.reached_rows = 0
         costs.seconds_avoiding, costs.was_bulk, costs.worked_at = 0, False, time.time()
 
     def rebuilt(self, total_rows: int, seconds: float, bulk: bool) -> None:
@@ -90,6 +99,7 @@ class CostModel:
         """A rebuild never tests the estimate that chose it. So a slow merge, perhaps on a busy machine, must expire."""
         costs = self._costs
         costs.seconds_avoiding += seconds
+        costs.reached_rows = int(work.reached_rows * _FADING)
         if costs.merges and costs.seconds_avoiding > _PATIENCE * self._merge_seconds(work, seconds):
             costs.merges, costs.seconds_avoiding = [], 0
 

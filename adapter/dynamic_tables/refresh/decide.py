@@ -52,6 +52,8 @@ class Facts:
     """For each source whose change could not be told."""
     clock_moved: bool = False
     reads_untracked: bool = False
+    reached: tuple[str, ...] = ()
+    """Why far more rows than changed are computed again. Known only once a merge has come to that operator."""
 
     estimate: Estimate = Estimate()
     was_bulk: bool = False
@@ -108,14 +110,15 @@ def decide(facts: Facts) -> NoChange | Merge | Rebuild:
     if facts.unknown:
         return _rebuild(facts, facts.unknown[0].reason, bulk)
     if is_auto and estimate.favours_rebuild:
-        cheaper = _rebuild(facts, f"a rebuild is cheaper: {estimate}", bulk=estimate.work.share > _BULK_SHARE)
+        reason = "; ".join([f"a rebuild is cheaper: {estimate}", *facts.reached])
+        cheaper = _rebuild(facts, reason, bulk=estimate.work.share > _BULK_SHARE)
         return replace(cheaper, chosen_by="estimate", estimated_seconds=estimate.rebuild_seconds)
     if not facts.has_state:
         return _rebuild(facts, "it had no state yet")
 
     causes = [f"{counted(count, 'changed row')} in {source}" for source, count in facts.changed_rows.items()]
     causes += ["the clock moved"] * facts.clock_moved + [f"recomputed one part: {r}" for r in facts.plan_reasons]
-    return Merge("; ".join(causes + [str(estimate)] * is_auto), estimate.merge_seconds)
+    return Merge("; ".join([*causes, *facts.reached] + [str(estimate)] * is_auto), estimate.merge_seconds)
 
 
 def reason_to_rebuild(facts: Facts) -> str | None:

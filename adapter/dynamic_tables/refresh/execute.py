@@ -14,7 +14,7 @@ from dynamic_tables.refresh.conversion import refuse_to_lose_rows
 from dynamic_tables.refresh.cost import CostModel
 from dynamic_tables.refresh.decide import Forced, Merge, NoChange, Rebuild, decide
 from dynamic_tables.refresh.missing_files import give_up_missing_files
-from dynamic_tables.refresh.observe import Observation, observe, table_facts
+from dynamic_tables.refresh.observe import Observation, observe, table_facts, with_reach
 from dynamic_tables.refresh.request import Task
 from dynamic_tables.refresh.writer import TableWriter
 from dynamic_tables.refresh.written import Note, Written
@@ -91,7 +91,15 @@ class TableRefresh:
 
     def _merge(self, merge: Merge, seen: Observation) -> RefreshResult:
         self.stage, started = Stage.MERGING, time.perf_counter()
-        written = self._writer.merge(self._program.propagate(seen.changes, seen.sizes))
+        for reach in self._program.advance(seen.changes, seen.sizes):
+            seen = with_reach(seen, self._record, reach)
+            match decide(seen.facts):
+                case Rebuild() as rebuild if self._session.dialect.can_abandon_merge:
+                    with self._session.trace.phase("rebuild"):
+                        return self._rebuild(rebuild, seen)
+                case Merge() as revised:
+                    merge = revised
+        written = self._writer.merge(self._program.delta(self._plan.root))
         self._feed.publish(self._record, written.change)
         self.merged = written.change if isinstance(written.change, SourceDelta) else None
         self._progress.seconds = round(time.perf_counter() - started, 4)

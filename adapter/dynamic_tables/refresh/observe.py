@@ -17,7 +17,7 @@ from dynamic_tables.refresh.access import Transaction
 from dynamic_tables.refresh.cost import CostModel, Workload
 from dynamic_tables.refresh.decide import Facts, Forced, reason_to_rebuild
 from dynamic_tables.refresh.past import is_as_built
-from dynamic_tables.rules.changes import SIGN, SourceDelta
+from dynamic_tables.rules.changes import SIGN, Reach, SourceDelta
 from dynamic_tables.rules.extents import rows_paired_with_clock
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import Column, cast, listed
@@ -80,7 +80,17 @@ def observe(transaction: Transaction, record: Record, plan: Plan, facts: Facts) 
         estimate=CostModel(record.progress.costs).estimate(_workload(plan, changes, sizes, clock_moved)),
     )
     cursors: dict[str, Cursor | None] = {s.identifier(session.database): each.cursor for s, each in readings.items()}
-    return Observation(facts, changes, sizes, cursors, clock)
+    seen = Observation(facts, changes, sizes, cursors, clock)
+    if not facts.has_state and (rows := record.progress.costs.reached_rows):
+        return with_reach(seen, record, Reach(rows, "recent changes reached many more rows than they changed"))
+    return seen
+
+
+def with_reach(seen: Observation, record: Record, reach: Reach) -> Observation:
+    """Adds rows that an operator computes again to the estimate."""
+    facts = seen.facts
+    estimate = CostModel(record.progress.costs).estimate(facts.estimate.work.reaching(reach.rows))
+    return replace(seen, facts=replace(facts, estimate=estimate, reached=(*facts.reached, reach.reason)))
 
 
 def _damage(session: Session, store: TableStore) -> str | None:

@@ -9,13 +9,11 @@ from dataclasses import replace
 from dynamic_tables.results import Explanation, RefreshResult
 
 FULL_BY_CONFIG = "refresh_mode is full"
+_PARTITION = "Give the window a PARTITION BY, or apply it in a view over this table."
 # The first that matches counts.
 _REMEDIES = {
     FULL_BY_CONFIG: "Set refresh_mode to auto, or remove it.",
-    "no PARTITION BY": (
-        "Give the window a PARTITION BY, or apply it in a view over this table. "
-        "For an id, hash the natural key in place of row_number()."
-    ),
+    "no PARTITION BY": _PARTITION,
     "aggregate without GROUP BY": "Group by a key here, and take the overall value in a view over this table.",
     "OFFSET|LIMIT": "Use a constant LIMIT, or page through the rows when reading them.",
     "volatile|reads the clock for each row": "Derive the value from the row, as by md5(key), or compute it in a view.",
@@ -30,6 +28,8 @@ _OTHERWISE = "Write that part in another way, or move it into a model of its own
 # For a table that can merge. A first build, a deploy or a full refresh needs none.
 _REBUILD_REMEDIES = {
     "too long for a target_lag": "Raise target_lag, or set refresh_mode to incremental.",
+    "rows of a window": f"{_PARTITION} For an id, hash the natural key, or order by a column that only grows.",
+    "joined to every row": "Keep the overall value in a model of its own, and join to it in a view.",
     "a rebuild is cheaper": "That is faster for a change of this size. With refresh_mode: incremental, it merges.",
     "a large share of|for a bulk change": "Have the loader write only the rows that changed, or leave it so.",
     "the server could not log": "Write to it with plain INSERT, UPDATE and DELETE, or set refresh_mode to incremental.",

@@ -80,7 +80,9 @@ def _in_state(rule: Stateful[Any]) -> Chosen:
     node = rule.node
     passed: dict[Expr, str] = {column: column.name for column in node.columns if column in node.input.offered}
     return Chosen(
-        rule.state, _exact(passed) or passed, {column: column.name for column in node.columns if column not in passed}
+        rule.output(rule.state),
+        _exact(passed) or passed,
+        {column: column.name for column in node.columns if column not in passed},
     )
 
 

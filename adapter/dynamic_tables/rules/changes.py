@@ -23,6 +23,14 @@ class Delta:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """The rows that an operator computes again for a change, however small the change is."""
+
+    rows: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class Probe:
     """Asks for the rows that match some row of `relation`.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.rules.changes import Delta, Probe
@@ -16,6 +16,8 @@ CANCELS_OUT = "Check whether the change cancels out in the columns that the quer
 class Dialect(ABC):
     joins_prune = False
     """Whether a join on one key reads as little of its larger input as a probe would."""
+    can_abandon_merge = False
+    """Whether a rebuild may follow a merge that has changed some of the state."""
     netting_note: str
     """How to read the SQL of `net`."""
     rehearsal_note = ""
@@ -30,6 +32,10 @@ class Dialect(ABC):
         keys = listed(f"{key.right} AS _key{n}" for n, key in enumerate(wanted.keys, 1))
         tests = (f"{key.left} {NULL_SAFE if key.null_safe else '='} _key{n}" for n, key in enumerate(wanted.keys, 1))
         return f"EXISTS (SELECT 1 FROM (SELECT {keys} FROM {wanted.relation}) AS wanted WHERE {' AND '.join(tests)})"
+
+    @abstractmethod
+    def identity(self, columns: Columns, collated: bool) -> Sequence[object]:
+        """What to group by, so that only identical rows fall together."""
 
     @abstractmethod
     def net(self, relation: str, columns: Columns, collated: bool) -> str:

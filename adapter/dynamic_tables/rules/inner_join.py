@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from dynamic_tables.rules.changes import SIGN, Delta
+from dynamic_tables.plan.operators import Clock, is_single_row
+from dynamic_tables.rules.changes import SIGN, Delta, Reach
 from dynamic_tables.rules.join import JoinRule
 from dynamic_tables.rules.script import select, union_all
 
 
 class InnerJoinRule(JoinRule):
+    def reach(self) -> Reach | None:
+        node = self.node
+        if node.conditions or not is_single_row(node.right) or isinstance(node.right, Clock):
+            return None
+        rows = self.program.extents[node.left].rows
+        if not rows or not self.program.settled(node.right):
+            return None
+        return Reach(rows, "a value that is joined to every row changed")
+
     def delta(self) -> Delta | None:
         node, script = self.node, self.script
         is_one_sided = not all(map(self.program.delta, node.inputs))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.operators import Columns, Operator, Source, is_single_row, readers
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.rules.aggregate import RunningTotalsRule
-from dynamic_tables.rules.changes import SIGN, Delta, Probe, SourceDelta, SourceRows
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, SourceDelta, SourceRows
 from dynamic_tables.rules.extents import Extent, extents
 from dynamic_tables.rules.inner_join import InnerJoinRule
+from dynamic_tables.rules.ordered_window import OrderedWindowRule
 from dynamic_tables.rules.outer_join import OuterJoinRule
 from dynamic_tables.rules.recompute import ClockRule, GroupsRule, OpaqueRule, WindowRule
 from dynamic_tables.rules.row_by_row import FilterRule, ProjectRule, TableFunctionRule, UnnestRule
@@ -47,6 +48,8 @@ def _rule_for(node: Operator) -> type[Rule[Any]]:
             return InnerJoinRule
         case op.Join(kind="semi", keys=()) if is_single_row(node.right):
             return ThresholdRule
+        case op.Window(by_position=True):
+            return OrderedWindowRule
         case op.Aggregate(running=True):
             return RunningTotalsRule
     return _RULES[type(node)]
@@ -81,14 +84,21 @@ class Program:
         self, changes: Mapping[Source, SourceDelta], sizes: Mapping[Source, int] | None = None
     ) -> Delta | None:
         """Brings every state table up to date, and returns the change of the plan's rows."""
+        for _ in self.advance(changes, sizes or {}):
+            pass
+        return self.delta(self.plan.root)
+
+    def advance(self, changes: Mapping[Source, SourceDelta], sizes: Mapping[Source, int]) -> Iterator[Reach]:
+        """As `propagate`, but it pauses before each operator that computes more rows than changed."""
         self.source_changes = changes
-        self.extents = extents(self.plan, changes, sizes or {})
+        self.extents = extents(self.plan, changes, sizes)
         counts = readers(self.plan.root)
         for node, rule in self.rules.items():
+            if reach := rule.reach():
+                yield reach
             self._deltas[node] = rule.delta()
             if counts[node] > 1:
                 self.settled(node)
-        return self.delta(self.plan.root)
 
     def state_table(self, node: Operator) -> str:
         return self.script.executor.internal(self._states[node])

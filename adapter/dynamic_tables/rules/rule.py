@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dynamic_tables.plan.operators import Columns, Equality, Operator
-from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe, same_keys
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, probe, same_keys
 from dynamic_tables.rules.script import select
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ class Rule(ABC, Generic[N]):
     def delta(self) -> Delta | None:
         """The operator's change, after bringing its state up to date. None if there is none."""
 
+    def reach(self) -> Reach | None:
+        """Asked before `delta`, once the inputs' changes are known. It changes no state."""
+        return None
+
     def build(self) -> None:  # noqa: B027
         """Creates the operator's state, if it has any."""
 
@@ -55,6 +59,9 @@ class Wrapper(Rule[Operator]):
 
     def build(self) -> None:
         self.inner.build()
+
+    def reach(self) -> Reach | None:
+        return self.inner.reach()
 
     def rows(self, wanted: Probe | None) -> str:
         return self.inner.rows(wanted)

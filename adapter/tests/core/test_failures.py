@@ -76,7 +76,7 @@ def test_a_plain_table_is_never_overwritten(db, tables, numbers):
 
 
 def test_incremental_refuses_a_query_that_can_only_rebuild(tables, numbers):
-    sql = "select row_number() over (order by v) as place from t"
+    sql = "select ntile(2) over (order by v) as place from t"
     with pytest.raises(DynamicTableError, match="main.ranked: .*no PARTITION BY.*Use refresh_mode auto"):
         tables.create("ranked", sql, refresh_mode="incremental")
     tables.create("ranked", sql)

@@ -91,8 +91,9 @@ def test_every_table_is_explained(tables, reported):
     for name, released in reported["explain"].items():
         found = tables.explain(name)
         assert found.plan
-        # The release gave the plan's mode even for a table that is told to rebuild.
+        # The release gave the plan's mode even for a table that is told to rebuild, and it recomputed every rank.
         corrected = {"mode": "full"} if name.endswith("always_full") else {}
+        corrected |= {"mode": "incremental"} if name.endswith(".ranked") else {}
         assert released | corrected == {
             "mode": found.mode,
             "sources": found.sources,

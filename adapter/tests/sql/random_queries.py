@@ -10,6 +10,12 @@ _COMPARISONS = ["=", "=", "<", ">=", "<>", "is not distinct from"]
 _INT_FORMS = ["({} + {})", "({} % 2)", "least({}, {})", "nullif({}, {})", "coalesce({}, {})", "(-{})"]
 _FRAMES = ["", "range between 1 preceding and current row", "groups between current row and 1 following exclude ties"]
 
+_BOUNDS = [
+    *(f"unbounded preceding and {end}" for end in ("current row", "1 preceding", "1 following")),
+    *("2 preceding and current row", "2 preceding and 1 preceding", "1 preceding and 1 following exclude current row"),
+    *("current row and 2 following", "1 following and 2 following"),
+]
+
 
 class Queries:
     """A scope is a list of (SQL, type) pairs: the columns that an expression may use."""
@@ -19,7 +25,14 @@ class Queries:
         self._numbers = itertools.count()
 
     def query(self, depth, outer=()):
-        shapes = {self._plain: 5, self._grouped: 4, self._windowed: 2, self._top: 1, self._unnested: 1}
+        shapes = {
+            self._plain: 5,
+            self._grouped: 4,
+            self._windowed: 2,
+            self._unpartitioned: 2,
+            self._top: 1,
+            self._unnested: 1,
+        }
         if depth:
             shapes |= {self._set_operation: 2, self._shared: 1}
         return self.rng.choices(list(shapes), list(shapes.values()))[0](depth, list(outer))
@@ -84,6 +97,37 @@ class Queries:
         if self._chance(0.3):
             source += f" qualify {self._condition([call], 0)}"
         return _select([*scope, call], source)
+
+    def _unpartitioned(self, depth, outer):
+        source, scope = self._filtered(depth, outer)
+        scope = self._some(_exact(scope), 4)
+        total = self._order(scope)
+        calls = [self._in_order(scope, total) for _ in range(self.rng.randint(1, 3))]
+        if self._chance(0.2):
+            source += f" qualify {self._condition(_exact(calls), 0)}"
+        return _select([*scope, *calls], source)
+
+    def _in_order(self, scope, total):
+        """`total` leaves only identical rows tied. All calls that tell those apart use it, so that they agree."""
+        rng, number, (value, type_) = self.rng, self._of("int", scope), self.rng.choice(scope)
+        tied, by_number = self._order(self._some(scope, 2)), self._order([(number, "int")])
+        frame = f"between {rng.choice(_BOUNDS)}"
+        over = rng.choice(
+            [f"order by {total} rows {frame}", f"order by {by_number} range {frame}", f"order by {tied}", ""]
+        )
+        pick = f"{rng.choice(['first_value', 'last_value'])}({value}{rng.choice(['', ' ignore nulls'])})"
+        return rng.choice(
+            [
+                (f"row_number() over (order by {total})::int", "int"),
+                (f"{rng.choice(['rank', 'dense_rank'])}() over (order by {tied})::int", "int"),
+                (f"{rng.choice(['lag', 'lead'])}({value}, {rng.randint(0, 2)}) over (order by {total})", type_),
+                (f"{pick} over (order by {total} rows {frame})", type_),
+                (f"sum({number}){rng.choice(['', f' filter ({number} > 0)'])} over ({over})::int", "int"),
+                (f"count({rng.choice(['*', value])}) over ({over})::int", "int"),
+                (f"{rng.choice(['min', 'max'])}({value}) over ({over})", type_),
+                (f"avg({number}) over ({over})", ROUNDED),
+            ]
+        )
 
     def _top(self, depth, outer):
         source, scope = self._filtered(depth, outer)

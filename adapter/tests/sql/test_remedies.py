@@ -3,10 +3,9 @@
 import pytest
 
 CASES = {
-    "select id, row_number() over (order by id) as n from t": "Give the window a PARTITION BY",
-    "select id, sum(id) over () as n from t": "Give the window a PARTITION BY",
+    "select id, ntile(2) over (order by id) as n from t": "Give the window a PARTITION BY",
+    "select id, median(id) over () as n from t": "Give the window a PARTITION BY",
     "select median(id) as n from t": "Group by a key",
-    "from t order by id offset 1": "Use a constant LIMIT",
     "from t limit 10%": "Use a constant LIMIT",
     "with recursive r as (select id from t union select id + 1 from r where id < 3) from r": "the recursive part",
     "pivot t on kind using sum(id)": "List the PIVOT's values",

@@ -1,14 +1,10 @@
 """A change to one key costs the same however many other keys there are, by the engine's own count of rows."""
 
-import json
-from collections import Counter
-
 import duckdb
 import pytest
 
 from dynamic_tables import DynamicTables
-from dynamic_tables.engines.duckdb.session import DuckDBSession
-from dynamic_tables.refresh.execute import TableRefresh
+from sql.row_counts import counted_refresh
 from sql.workbench import Workbench
 
 QUERIES = {
@@ -41,30 +37,8 @@ insert into b values (1, 5); delete from b where k = 1 and y = 2
 """
 
 
-def rows_in(operator):
-    return operator.get("intermediate_rows", 0) + sum(map(rows_in, operator.get("children", ())))
-
-
 def measure(unrelated_keys):
-    """For each table: the rows that all operators of its refresh produced, and the rows that it wrote."""
-    processed, current = Counter(), []
-    fetch, run = DuckDBSession.fetch, TableRefresh.run
-
-    def profiled_fetch(session, sql, parameters=()):
-        rows = fetch(session, sql, parameters)
-        if current and "duckdb_" not in sql:
-            profile = json.loads(session.connection.get_profiling_information(format="json"))
-            processed[current[0]] += sum(map(rows_in, profile.get("operator", ())))
-        return rows
-
-    def profiled_run(refresh, *demands):
-        refresh._session.connection.execute("pragma enable_profiling = 'no_output'")
-        current.append(refresh._record.name.name)
-        result = run(refresh, *demands)
-        current.clear()
-        return result
-
-    with duckdb.connect() as db, pytest.MonkeyPatch.context() as patch:
+    with duckdb.connect() as db:
         for table, column in (("a", "x"), ("b", "y")):
             db.execute(
                 f"create table {table} as select k::int as k, n::int as {column} from ("
@@ -75,10 +49,7 @@ def measure(unrelated_keys):
         bench = Workbench(db)
         bench.create({f"t_{name}": sql for name, sql in QUERIES.items()}, compared=False)
         db.execute(CHANGE)
-        patch.setattr(DuckDBSession, "fetch", profiled_fetch)
-        patch.setattr(TableRefresh, "run", profiled_run)
-        results = {result.table.removeprefix("main."): result for result in bench.tables.refresh()}
-    return {name: (r.action, processed[name], r.rows_inserted, r.rows_deleted) for name, r in results.items()}
+        return counted_refresh(bench.tables)
 
 
 @pytest.fixture(scope="module")

@@ -87,7 +87,7 @@ def test_failed_tests_are_shown_until_the_data_is_mended(page, db, tables):
 
 def test_a_table_that_rebuilds_says_why_and_what_to_do(page, db, tables):
     tables.create("told", "select n, count(*) from other group by n", refresh_mode="full")
-    tables.create("numbered", "select n, row_number() over (order by n) from other")
+    tables.create("numbered", "select n, ntile(2) over (order by n) from other")
     card(page, "numbered").click()
     expect(page.locator("#notice")).to_contain_text("has no PARTITION BY, so one row can change all. Give the window")
 

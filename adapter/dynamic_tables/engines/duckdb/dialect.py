@@ -23,6 +23,7 @@ _MOST_PRUNING_KEYS = 2
 
 class DuckDBDialect(Dialect):
     joins_prune = True
+    can_abandon_merge = True
     netting_note = "_net sums the signs of identical rows, and unnest(repeat(...)) writes that many copies back."
 
     def matches(self, wanted: Probe) -> str:
@@ -40,6 +41,9 @@ class DuckDBDialect(Dialect):
     def clustered(self, query: str, keys: Columns) -> str:
         order = [key for key in keys if prunes(key.type)][:1]
         return f"{query}\nORDER BY {listed(order)}" if order else query
+
+    def identity(self, columns: Columns, collated: bool) -> list[object]:
+        return identity(columns, collated)
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.

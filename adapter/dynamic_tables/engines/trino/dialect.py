@@ -53,6 +53,9 @@ class TrinoDialect(Dialect):
             tests += self._within(same_type, select(["*"], wanted.relation))
         return " AND ".join(tests)
 
+    def identity(self, columns: Columns, collated: bool) -> list[str]:
+        return self._identity(columns)
+
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         totals = select([*columns, f"sum({SIGN}) AS _net"], relation, group_by=self._identity(columns))
         copies = _copies(f"{totals}\nHAVING sum({SIGN}) <> 0", "abs(_net)")

@@ -103,6 +103,9 @@ class TrinoInspector:
     def allows_many_scalar_rows(self) -> bool:
         return False
 
+    def maintains_unpartitioned_windows(self) -> bool:
+        return False
+
     def failure(self, message: str) -> Expr:
         return Call("fail", (Literal(message, is_string=True),))
 

@@ -6,21 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dynamic_tables.plan.binder import marks
-from dynamic_tables.plan.builder import Builder, unique, window
+from dynamic_tables.plan.builder import Builder, unique, unpartitioned_reason, window
 from dynamic_tables.plan.operators import Columns, Operator
+from dynamic_tables.plan.spans import ORDER_SENSITIVE
 from dynamic_tables.syntax.expressions import Call, Expr, Over
 
 _BY_POSITION = {"row_number", "lag", "lead", "ntile"}
-_BY_POSITION_IN_FRAME = {
-    "first_value",
-    "last_value",
-    "nth_value",
-    "first",
-    "last",
-    "list",
-    "array_agg",
-    "string_agg",
-}
 
 
 def windowed(
@@ -42,8 +33,7 @@ def windowed(
     replacements: dict[Expr, Expr] = {}
     for keys, calls in layers:
         computed = builder.bindings(list(calls.values()))
-        names = ", ".join(dict.fromkeys(f"{call.name}()" for call in calls.values()))
-        node = window(node, keys, computed, f"the window of {names} has no PARTITION BY, so one row can change all")
+        node = window(node, keys, computed, unpartitioned_reason(calls.values()))
         replacements |= {part: binding.column for part, binding in zip(calls, computed, strict=True)}
     return node, marks.swap(expressions, replacements)
 
@@ -55,4 +45,4 @@ def _in_input_order(call: Call, order: tuple[Expr, ...]) -> Call:
         return call
     if call.name in _BY_POSITION or (over.frame and str(over.frame).startswith("ROWS")):
         return replace(call, over=replace(over, order=order))
-    return replace(call, order=call.order or order) if call.name in _BY_POSITION_IN_FRAME else call
+    return replace(call, order=call.order or order) if call.name in ORDER_SENSITIVE else call

@@ -20,7 +20,7 @@ def use_running_totals(root: Operator, builder: Builder) -> Operator:
     def change(node: Operator, _: Operator) -> Operator:
         if not isinstance(node, Aggregate):
             return node
-        running = _running(node, builder)
+        running = as_running_totals(node, builder)
         if running or node.keys or _is_cheap_to_read(node.input):
             return running or node
         return replace(node, inputs=(Store(inputs=node.inputs, columns=node.input.columns),))
@@ -34,11 +34,11 @@ def _is_cheap_to_read(node: Operator) -> bool:
     return node.stateful or not node.inputs
 
 
-def _running(node: Aggregate, builder: Builder) -> Operator | None:
+def as_running_totals(node: Aggregate, builder: Builder) -> Operator | None:
     def comparable(column: Column) -> bool:
         return types.is_comparable(column.type, builder.collated)
 
-    calls = [call for binding in node.computed if (call := _simplified(binding))]
+    calls = [call for binding in node.computed if (call := simplified(binding))]
     if len(calls) < len(node.computed) or not all(map(comparable, node.keys)):
         return None
     values = [arg for call in calls for arg in call.args]
@@ -46,8 +46,7 @@ def _running(node: Aggregate, builder: Builder) -> Operator | None:
     column_of = dict(zip(values, columns, strict=True))
     for call in calls:
         for column in map(column_of.__getitem__, call.args):
-            is_number = types.is_exact_number(column.type) or types.is_float(column.type)
-            if (call.name in ("sum", "avg") and not is_number) or (
+            if (call.name in ("sum", "avg") and not types.is_number(column.type)) or (
                 call.name in ("min", "max") and not comparable(column)
             ):
                 return None
@@ -60,7 +59,7 @@ def _running(node: Aggregate, builder: Builder) -> Operator | None:
     return replace(node, inputs=(child,), computed=computed, running=True)
 
 
-def _simplified(binding: Binding) -> Call | None:
+def simplified(binding: Binding) -> Call | None:
     """The call with FILTER folded into its argument, if it is one of the five."""
     call = binding.value
     if not isinstance(call, Call) or len(call.args) > 1:

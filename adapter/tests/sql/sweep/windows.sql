@@ -49,12 +49,35 @@ select * from (select k, sum(x), row_number() over (order by sum(x) desc, k) as 
 select id from t qualify row_number() over (order by x, id) = 3 and id > 1
 select date '2024-01-01' + (row_number() over (order by n) - 1)::int as day from generate_series(1, 40) s(n) -- constant
 with recursive days(day) as (select date '2024-01-01' union all select day + 1 from days where day < '2024-01-09') from days -- constant
--- partial
 select k, rank() over (order by sum(x)) from t group by k
 select k, sum(x) from t group by k order by k offset 1
+select id, x - avg(x) over (), count(*) over (), max(g) over (), count(distinct k) over (), sum(f) filter (b) over () from t
+select id, sum(x) over (partition by 1), min(x) over (order by id rows between unbounded preceding and unbounded following) from t
+select id from t qualify x = max(x) over ()
+select id, row_number() over (order by id), lag(x) over (order by ts), lead(g, 2, 'none') over (order by id), sum(d) over () from t
+select id, rank() over w, dense_rank() over w, count(*) over w, sum(d) over w, avg(d) over w, avg(f) over w, bool_or(b) over w from t window w as (order by k desc, g nulls first)
+select id, rank() over (order by x rows 1 preceding), dense_rank() over (order by x) from t qualify rank() over (order by x) <= 5
+select id, sum(f) over w, count_if(b) over w, max(l) over w, last_value(x ignore nulls) over w from t window w as (order by id rows between unbounded preceding and 1 preceding)
+select id, median(x) over w, list(g) over w, nth_value(x, 2) over w, count(distinct k) over w from t window w as (order by id rows between 2 preceding and 1 following)
+select id, sum(x) over (order by ts range between interval 1 day preceding and interval 8 hour following), count(*) over (order by ts range interval 1 month preceding) from t
+select id, sum(x) over (order by ts::date desc range 1 preceding), sum(x) over (order by d range 0.5 preceding exclude ties), count(*) over (order by f range 0.4 preceding) from t
+select id, sum(x) over (order by (id + 1)::ubigint range 2 preceding), sum(x) over (order by k groups unbounded preceding) from t
+select id, rank() over (order by k, l desc), row_number() over (order by k, s, id) from t
+select id, name, rank() over (order by name), row_number() over (order by name desc, id) from ci
+select id, g, dense_rank() over (order by g collate nocase), count(*) over (order by g) from u
+select k, z, row_number() over (order by k, z) from v
+select row_number() over (), row_number() over (order by 1), row_number() over (order by (select null)) from t
+select *, row_number() over (order by id) from all_types
+select a.id, y from (select id, row_number() over (order by id desc) as n from t) a join u on a.n = u.id
+-- partial
+select k, percent_rank() over (order by sum(x)) from t group by k
 select id, y from (select id from t order by id limit (select count(*) from v)) join u using (id)
 -- full
-select id, x - avg(x) over (), count(*) over (), max(g) over () from t
-select id, sum(x) over (partition by 1) from t
-select id, row_number() over (order by id), lag(x) over (order by ts) from t
+select id, row_number() over (order by id), ntile(3) over (order by id) from t
+select id, cume_dist() over (order by x) from t
+select id, median(x) over () from t
+select id, median(x) over (order by id) from t
+select id, sum(x) over (order by id rows between current row and unbounded following) from t
+select id, lag(x, id % 2) over (order by id) from t
+select id, rank() over (order by l) from t
 select id from t order by id limit 50 percent
