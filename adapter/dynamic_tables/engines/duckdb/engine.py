@@ -108,10 +108,10 @@ class DuckDBEngine(Engine):
     def databases(self) -> list[str]:
         with self._cursor() as cursor:
             found = cursor.execute(
-                "SELECT DISTINCT database_name FROM duckdb_schemas() "
+                "SELECT database_name FROM duckdb_schemas() "
                 f"WHERE schema_name IN ('{INTERNAL_SCHEMA}', '{PACKAGE_SCHEMA}')"
             )
-            return sorted(name for (name,) in found.fetchall())
+            return sorted({name for (name,) in found.fetchall()})
 
     def qualify(self, parts: tuple[str, ...]) -> TableName:
         with _translated():

@@ -26,6 +26,11 @@ class Retraction:
     def run(self) -> int:
         """Returns the number of rows deleted."""
         hides_row_ids = any(fold(name) == "rowid" for name in self._columns)
+        if self._facts.distinct and not self._pruning():
+            statement = (
+                f"DELETE FROM {self._table} AS stored USING {self._deletes} AS deleted\nWHERE {self._identical()}"
+            )
+            return self._script.write(self._script.complete(statement), 0, "Delete the rows that went.")
         if self._facts.distinct and not hides_row_ids:
             matching = f"{self._candidates()} AS stored SEMI JOIN {self._deletes} AS deleted\n  ON {self._identical()}"
             return self._delete(select(["stored.rowid"], matching))

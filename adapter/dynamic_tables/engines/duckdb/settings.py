@@ -100,6 +100,8 @@ def apply_pinned(session: DuckDBSession, settings: Mapping[str, Any], earlier: M
             f"a setting that it pins has another value here ({error}). List it in allowed_configs."
         ) from None
     path = [(database or session.database, schema) for database, schema in settings.get("search_path", [("", "main")])]
+    if path == session.search_path:
+        return
     session.search_path = path
     for usable in (path, [place for place in path if place[1] == "main"]):
         with suppress(EngineError):  # A schema of the path may have been dropped since.

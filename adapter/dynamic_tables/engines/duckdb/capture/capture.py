@@ -113,9 +113,9 @@ class Capture(ABC, Generic[M]):
         renamed = f"{self.relation} AS source({listed(f's{place}' for place in range(len(names)))})"
         return f"({select([*items, 'rowid AS _row_id'], renamed)})"
 
-    def netted(self, signed: str) -> SourceDelta | None:
+    def netted(self, signed: str, growth: int | None = None) -> SourceDelta | None:
         """The change in a relation of the captured columns and a sign, without rows that cancel."""
-        return netted(self.script, signed, layout_of(self.tracking.columns))
+        return netted(self.script, signed, layout_of(self.tracking.columns), growth)
 
     def compared(self, new: str, old: str) -> SourceDelta | None:
         """The change between two relations of the captured columns."""

@@ -20,13 +20,15 @@ def rows_in(relation: str, layout: Layout) -> SourceRows:
     return SourceRows(relation, {name: column.name for name, column in layout.items()})
 
 
-def netted(script: Script, signed: str, layout: Layout) -> SourceDelta | None:
+def netted(script: Script, signed: str, layout: Layout, growth: int | None = None) -> SourceDelta | None:
+    """`growth` is the sum of the signs, where that is known."""
     net = script.executor.dialect.net(signed, tuple(layout.values()), collated=True)
     table = script.table("captured", net, "Net the source's change.")
     if not table.rows:
         return None
-    (deletes,) = script.row(select(["count(*)"], table.name, f"{SIGN} < 0"), "Count the rows that went.") or (0,)
-    return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=not deletes, is_net=True)
+    if growth is None:
+        (growth,) = script.row(select([f"sum({SIGN})"], table.name), "See whether any rows went.") or (table.rows,)
+    return SourceDelta(rows_in(table.name, layout), table.rows, inserts_only=growth == table.rows, is_net=True)
 
 
 def compared(script: Script, new: str, old: str, layout: Layout) -> SourceDelta | None:

@@ -108,7 +108,7 @@ class BinlogCapture(Capture[BinlogMemo]):
     def _logged_change(self, logged: int, growth: int) -> SourceDelta | None:
         # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.
         if abs(growth) < logged <= _NETTED_ROWS:
-            return self.netted(self._log)
+            return self.netted(self._log, growth)
         return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
 
     def _doubt_about_writers(self, logged: int, growth: int) -> str | None:

@@ -47,13 +47,11 @@ class ServedCapture(Capture[ServedMemo]):
     def poll(self) -> Change:
         tracking, memo, logs = self.tracking, self.memo, self._logs()
         logged = f"({union_all(select([*self.columns, SIGN], log.sql) for log in logs)}) AS logged"
-        change = self.netted(logged)
+        sums = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(logged), SIGN)]
+        ((count, growth, difference),) = self.session.fetch(select(sums, logged))
+        change = self.netted(logged, growth) if count else None
         self._drain(logs)
-        rows, checksum = tracking.rows, memo.checksum
-        if change:
-            sums = select([f"sum({SIGN})", self.checksum(change.rows, SIGN)], change.rows.relation)
-            ((growth, difference),) = self.session.fetch(sums)
-            rows, checksum = rows + growth, checksum + difference
+        rows, checksum = tracking.rows + growth, memo.checksum + difference
         assert self.source.table
         is_logged = self.session.served and self.session.served.is_logged(self.source.table)
         tracking.rows, memo.checksum = (rows, checksum) if is_logged else self._totals()
