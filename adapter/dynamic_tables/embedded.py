@@ -45,6 +45,7 @@ class EmbeddedRunner(Service):
             self._owner = engine.connection
             file = engine.attached_files().get(fold(name))
             path = Path(file).resolve() if file else None
+            engine = engine.on()  # Stopping the runner must not cancel the application's own refresh.
         database = OpenDatabase(engine, path.name if path else name, path)
         super().__init__(database, listen=address, on_refresh=on_refresh, serve=options)
 

@@ -57,6 +57,10 @@ class StartAgain(Exception):
     """The round must be rolled back, and run again from a new snapshot."""
 
 
+class NotCaptured(StartAgain):
+    """A side round needs more of a source than was captured for it, as after DDL."""
+
+
 @contextmanager
 def naming(table: object) -> Iterator[None]:
     """Says which table an error is about, where no round does."""

@@ -40,6 +40,8 @@ class Outcome:
     """Of each table that failed."""
     blockers: dict[TableName, TableName] = field(default_factory=dict)
     """For each table that was left out, the ancestor that it waits for."""
+    put_off: list[TableName] = field(default_factory=list)
+    """The slow tables that were left to the caller, and their dependents."""
 
     @property
     def failures(self) -> dict[str, str]:
@@ -60,6 +62,7 @@ class Outcome:
         self.results += other.results
         self.errors |= other.errors
         self.blockers |= other.blockers
+        self.put_off += other.put_off
 
     def _labels(self) -> dict[TableName, str]:
         """With the database, where two of them have a table of that name."""

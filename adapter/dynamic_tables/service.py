@@ -35,7 +35,7 @@ class Service:
             database, location = self.serving.database, None
         self.password: str | None = None
         """That of `admin`, if this start has just drawn it."""
-        self._listen = listen
+        self._database, self._listen = database, listen
         self._timelines = Timelines() if listen else None
         self._runner = Runner(database, location, select, self._timelines, on_refresh)
         self._thread = threading.Thread(target=self._runner.run, name="dynamic-tables-runner", daemon=True)
@@ -65,6 +65,7 @@ class Service:
             if self.serving:
                 resources.enter_context(self.serving.holding())
                 server = clients.enter_context(self.serving.accepting(lambda: self.publisher.status.tables))
+            resources.enter_context(self._database.beside_runner(self._runner.lags))
             if self._listen and self._timelines:
                 from dynamic_tables.web.server import Site, serving
 

@@ -38,7 +38,7 @@ def take_over(database: ServedDatabase) -> None:
 def _capture(engine: Engine, reader: TableName, source: Source) -> None:
     try:
         with writing(engine, reader.database) as transaction:
-            transaction.feed.read(transaction.catalog.get(reader), source, ())
+            transaction.feed.capture(transaction.catalog.get(reader), source, ())
     except StartAgain:
         _capture(engine, reader, source)
     except DynamicTableError as error:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
@@ -25,6 +26,11 @@ class Edits:
     removed_tables: list[str] = field(default_factory=list)
     removed_sources: list[str] = field(default_factory=list)
     history: list[tuple[Record, RefreshResult]] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        tables = [record.id for record in (*self.entries, *self.progress, *self.data_times)]
+        return [*tables, *(source.id for source in self.sources), *self.removed_tables, *self.removed_sources]
 
 
 class CatalogStore(Protocol):
@@ -57,6 +63,11 @@ class Catalog:
             for record, progress in zip(records, progresses, strict=True)
         }
         self.sources: dict[str, Tracking] = {source.id: source for source in sources}
+        self.claimed: Mapping[TableName, Record] = {}
+        """The tables that side rounds are refreshing, as readers."""
+        self._readers: list[Record] = []
+        self._claimed_ids: set[str] = set()
+        self._own_ids: set[str] | None = None
         self._history: list[tuple[Record, RefreshResult]] = []
 
     def get(self, name: TableName) -> Record:
@@ -75,7 +86,33 @@ class Catalog:
         return {table: tracking for table, tracking in named if table.identifier(self.database) == tracking.id}
 
     def consumers(self, source_id: str) -> list[Record]:
-        return [record for record in self.tables.values() if source_id in record.progress.cursors]
+        return [record for record in self.readers() if source_id in record.progress.cursors]
+
+    def readers(self) -> list[Record]:
+        """The tables, and those of side rounds once more: they may be new, and their cursors are not stored yet."""
+        return [*self.tables.values(), *self._readers]
+
+    def as_reader(self, record: Record, is_current: bool) -> Record:
+        """Stands for the table in a side round, which takes it to the present version of each source."""
+        ids = [source.identifier(self.database) for source in (record.plan.sources if record.plan else ())]
+        versions = {each: self.sources[each].version for each in ids if is_current and each in self.sources}
+        progress = Progress(mode=record.progress.mode, cursors={each: versions.get(each) for each in ids})
+        return Record(record.id, record.entry, progress)
+
+    def add_reader(self, reader: Record) -> None:
+        self._readers.append(reader)
+
+    def respect(self, claimed: Mapping[TableName, Record]) -> None:
+        self.claimed, self._readers = claimed, list(claimed.values())
+        self._claimed_ids = {reader.id for reader in claimed.values()}
+
+    def restrict_to(self, ids: set[str]) -> None:
+        """For a side round: the tables that it has claimed."""
+        self._own_ids = ids
+
+    def may_write(self, id_: str) -> bool:
+        """To a table or a source. DuckDB does not notice every conflict between two writers of a row."""
+        return id_ not in self._claimed_ids if self._own_ids is None else id_ in self._own_ids
 
     def log(self, record: Record, result: RefreshResult) -> None:
         self._history.append((record, result))
@@ -99,6 +136,7 @@ class Catalog:
                 edits.data_times.append(record)
         edits.sources = [each for each in self.sources.values() if self._stored_sources.pop(each.id, None) != each]
         edits.removed_tables, edits.removed_sources = list(self._stored_tables), list(self._stored_sources)
+        assert all(map(self.may_write, edits.ids)), "a round wrote to what another has claimed"
         self.store.save(edits)
 
 

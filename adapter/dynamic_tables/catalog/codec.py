@@ -111,9 +111,15 @@ _SNAPSHOT_CURSOR = Shape(
     last_published=Key("handover", absent=0),
     field_ids=Key("fields", TUPLE, absent=[]),
 )
+_AHEAD_CURSOR = Shape(p.AheadCursor, version="ahead_of")
+_CURSORS: dict[type, Shape[Any]] = {p.SnapshotCursor: _SNAPSHOT_CURSOR, p.AheadCursor: _AHEAD_CURSOR}
 _CURSOR = Conversion(
-    lambda cursor: _SNAPSHOT_CURSOR.encode(cursor) if isinstance(cursor, p.SnapshotCursor) else cursor,
-    lambda stored: _SNAPSHOT_CURSOR.decode(stored) if isinstance(stored, dict) else stored,
+    lambda cursor: _CURSORS[type(cursor)].encode(cursor) if type(cursor) in _CURSORS else cursor,
+    lambda stored: (
+        (_AHEAD_CURSOR if "ahead_of" in stored else _SNAPSHOT_CURSOR).decode(stored)
+        if isinstance(stored, dict)
+        else stored
+    ),
 )
 _VERDICT = Shape(p.Verdict, level="level", detail="detail", found_rows="found_rows", is_row_level="row_level")
 PROGRESS = Shape(

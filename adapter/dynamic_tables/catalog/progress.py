@@ -72,7 +72,14 @@ class SnapshotCursor:
     """Of any other."""
 
 
-Cursor = int | SnapshotCursor
+@dataclass(frozen=True)
+class AheadCursor:
+    """On DuckDB: a version of a source, and a later change that the table took before it was captured."""
+
+    version: int
+
+
+Cursor = int | AheadCursor | SnapshotCursor
 
 
 @dataclass

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol
 
-from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.engine import Engine, Lags
 from dynamic_tables.errors import DynamicTableError
 
 
@@ -48,6 +48,10 @@ class Database(ABC):
     ) -> AbstractContextManager[Engine]:
         """Raises Busy after `wait` seconds."""
 
+    def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
+        """Allows side rounds, on a database that stays open."""
+        return nullcontext()
+
 
 class Location(Protocol):
     """Where a database is. Unlike a connection, this can be pickled for another process."""
@@ -69,3 +73,6 @@ class OpenDatabase(Database):
     ) -> Iterator[Engine]:
         self.write_detector.outside_writes += 1
         yield self._engine
+
+    def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
+        return self._engine.beside_runner(lags)

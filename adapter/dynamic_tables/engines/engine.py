@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.claims import Claims
 from dynamic_tables.engines.session import Session
 from dynamic_tables.names import TableName
+
+Lags = Mapping[TableName, float]
+"""The target lag of each table that has one, in seconds."""
 
 
 class Engine(ABC):
@@ -22,8 +27,16 @@ class Engine(ABC):
         """What was not committed when it ends is rolled back."""
 
     @abstractmethod
-    def lock(self, database: str) -> AbstractContextManager[object]:
-        """Held by whoever changes the dynamic tables of that database."""
+    def lock(self, database: str) -> AbstractContextManager[Claims]:
+        """Held by whoever changes the dynamic tables of that database, but for side rounds."""
+
+    def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
+        """While this lasts, slow tables get side rounds if the engine has them."""
+        return nullcontext()
+
+    def runner_lags(self) -> Lags | None:
+        """None unless some engine on the same database is `beside_runner`."""
+        return None
 
     @abstractmethod
     def databases(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -45,6 +45,9 @@ class Feed(Protocol):
     def force_reread(self, consumer: Record) -> None:
         """Before anything is read: this round reads the table's sources afresh, and relies on no copy of them."""
 
+    def capture(self, consumer: Record, source: Source, columns: Sequence[str]) -> None:
+        """The part of `read` that all consumers share. The consumer's cursor stays good."""
+
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         """The change to those columns since the consumer's cursor."""
 
@@ -74,3 +77,10 @@ class Feed(Protocol):
 
     def finish(self) -> None:
         """Keeps what some consumer has not read, and drops what nobody needs."""
+
+
+class SideFeed(Feed, Protocol):
+    """Of a side round. Each source is as the round's snapshot has it, though its capture stays where it was."""
+
+    def claim(self, tables: Iterable[Record]) -> bool:
+        """Under the lock, before anything is read. True if a source of theirs may have changed since its capture."""

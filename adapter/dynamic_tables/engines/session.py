@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
-from dynamic_tables.engines.feed import Feed
+from dynamic_tables.engines.feed import Feed, SideFeed
 from dynamic_tables.engines.table_store import TableStore
 from dynamic_tables.names import TableName, quote
 from dynamic_tables.plan.inspector import Inspector
@@ -86,6 +86,23 @@ class Session(ABC):
 
     @abstractmethod
     def feed(self, catalog: Catalog) -> Feed: ...
+
+    def side_feed(self, catalog: Catalog, before: Self) -> SideFeed:
+        """On an engine that has side rounds. `before` has just captured the sources."""
+        raise NotImplementedError
+
+    def create_schema(self, name: TableName) -> None:  # noqa: B027
+        """That of a table, before its side round: two transactions cannot both create one."""
+
+    def can_interrupt(self, record: Record) -> bool:
+        """Whether `interrupt` is sure to stop the table's query soon."""
+        return True
+
+    def interrupt(self) -> None:  # noqa: B027
+        """The statement that is running, from another thread."""
+
+    def raise_if_cancelled(self) -> None:  # noqa: B027
+        """For long work outside the engine, which forgets a cancellation that comes between two statements."""
 
     @abstractmethod
     def table_store(self, record: Record) -> TableStore: ...

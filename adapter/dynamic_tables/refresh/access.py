@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from dynamic_tables.catalog.catalog import Catalog
@@ -11,6 +11,7 @@ from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.definition import Definition
+from dynamic_tables.engines.claims import Claims
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.feed import Feed
 from dynamic_tables.engines.session import Session
@@ -27,11 +28,13 @@ _log = logging.getLogger("dynamic_tables")
 class Transaction:
     """A session that writes, with the catalog and the sources as of its snapshot. Its caller holds the lock."""
 
-    def __init__(self, engine: Engine, session: Session) -> None:
+    def __init__(self, engine: Engine, session: Session, claims: Claims, is_beside: bool = False) -> None:
+        """`is_beside`: it will let go of the lock, so it leaves new registrations to others."""
         self.session = session
         self.snapshot_time = session.begin()
         with session.trace.phase("catalog"):
-            self.catalog = _open_catalog(engine, session)
+            self.catalog = session.load_catalog() if is_beside else _open_catalog(engine, session, claims.readers)
+            self.catalog.respect(claims.readers)
             self.catalog.store.prepare()
         self.feed: Feed = session.feed(self.catalog)
         self.warnings: list[str] = []
@@ -65,11 +68,14 @@ def reading_table(engine: Engine, name: TableName) -> Iterator[tuple[Session, Ca
 
 
 @contextmanager
-def writing(engine: Engine, database: str) -> Iterator[Transaction]:
-    with deep_recursion(), engine.lock(database), engine.session(database) as session:
-        transaction = Transaction(engine, session)
-        yield transaction
-        transaction.commit()
+def writing(engine: Engine, database: str, tables: Collection[TableName] = ()) -> Iterator[Transaction]:
+    """`tables` are those that it changes. It waits for the side rounds that are refreshing any of them."""
+    with deep_recursion(), engine.lock(database) as claims:
+        claims.wait_for(tables)
+        with engine.session(database) as session:
+            transaction = Transaction(engine, session, claims)
+            yield transaction
+            transaction.commit()
 
 
 def read_graph(engine: Engine, with_sizes: bool = False) -> Graph:
@@ -100,8 +106,8 @@ def read_definitions(engine: Engine) -> dict[TableName, Definition]:
     return {name: record.definition for name, record in read_graph(engine).records.items()}
 
 
-def _open_catalog(engine: Engine, session: Session) -> Catalog:
+def _open_catalog(engine: Engine, session: Session, claimed: Collection[TableName] = ()) -> Catalog:
     catalog = session.load_catalog()
     follow_rename(session, catalog)
-    adopt_registered_models(session, catalog, engine.refused_keys)
+    adopt_registered_models(session, catalog, engine.refused_keys, claimed)
     return catalog

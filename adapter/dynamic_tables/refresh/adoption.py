@@ -18,11 +18,13 @@ from dynamic_tables.refresh.renames import moved
 from dynamic_tables.syntax.statements import single_query
 
 
-def adopt_registered_models(session: Session, catalog: Catalog, refused_keys: Collection[str]) -> None:
+def adopt_registered_models(
+    session: Session, catalog: Catalog, refused_keys: Collection[str], claimed: Collection[TableName]
+) -> None:
     for name, registered in latest(session).items():
         record = catalog.tables.get(name)
         adopted = record.progress.storage.registration if record else None
-        if adopted == stamp(registered):
+        if adopted == stamp(registered) or name in claimed:
             continue
         if not registered.get("released"):
             _adopt(session, catalog, name, registered, refused_keys)

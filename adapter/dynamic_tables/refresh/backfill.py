@@ -15,12 +15,13 @@ from dynamic_tables.plan.operators import Aggregate
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.types import is_float
 from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.attempts import run_atomically
 from dynamic_tables.refresh.comparison import among, compare
 from dynamic_tables.refresh.databases import run_rounds
 from dynamic_tables.refresh.frozen import Frozen, is_true
 from dynamic_tables.refresh.predicates import check_predicate
 from dynamic_tables.refresh.request import Request, Task
-from dynamic_tables.refresh.round import Round, run_atomically
+from dynamic_tables.refresh.round import Round
 from dynamic_tables.refresh.state_ttl import visible_keys
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.rules.changes import SIGN
@@ -37,7 +38,7 @@ def backfill(engine: Engine, table: TableName, where: str) -> list[RefreshResult
     here = [name for name in family if name.database == table.database]
     with engine.lock(table.database):
         body = partial(_backfill, table=table, where=where, family=here)
-        results = run_atomically(engine, table.database, Request(here), body).checked()
+        results = run_atomically(engine, table.database, Request(here, keeps_lock=True), body).checked()
         if elsewhere := [name for name in family if name not in here]:
             results += run_rounds(engine, Request(elsewhere, fresh=here)).checked()
     return results

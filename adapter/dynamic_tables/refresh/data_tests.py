@@ -131,5 +131,11 @@ class DataTests:
         )
 
 
+def tested_tables(record: Record) -> list[TableName]:
+    """All that its tests read, whether or not they are due."""
+    tests = record.definition.tests if record.definition.config.on_test_failure != "ignore" else ()
+    return [table for test in tests for table in _refs(test)]
+
+
 def _refs(test: DataTest) -> list[TableName]:
     return [TableName(*split_name(ref)) for ref in test.refs]

@@ -11,8 +11,9 @@ from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.names import TableName, fold
 from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.attempts import run_round
 from dynamic_tables.refresh.request import Request
-from dynamic_tables.refresh.round import OnStart, run_round
+from dynamic_tables.refresh.round import OnStart
 from dynamic_tables.results import Outcome
 
 

@@ -14,13 +14,14 @@ from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import DynamicTableError, Interrupted, naming
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.access import writing
+from dynamic_tables.refresh.attempts import run_atomically
 from dynamic_tables.refresh.checks import check_storage
 from dynamic_tables.refresh.decide import reason_to_rebuild
 from dynamic_tables.refresh.definitions import register
 from dynamic_tables.refresh.observe import table_facts
 from dynamic_tables.refresh.past import as_pinned, backfill_source
 from dynamic_tables.refresh.request import Protected, Request, Task
-from dynamic_tables.refresh.round import Round, run_atomically
+from dynamic_tables.refresh.round import Round
 from dynamic_tables.refresh.setbacks import AtomicRoundFailed
 from dynamic_tables.results import RefreshResult
 from dynamic_tables.syntax.statements import same_query, single_query
@@ -92,7 +93,7 @@ def deploy(
 
 def _note_hold(engine: Engine, held: TableName, failure: AtomicRoundFailed, wanted: Definition | None) -> None:
     """The tests of a deploy that they hold still take effect, or the next refresh would publish the same rows."""
-    with writing(engine, held.database) as transaction:
+    with writing(engine, held.database, [held]) as transaction:
         record = transaction.catalog.tables.get(held)
         # If the query is another, the fault may be in that, and not in the data.
         if not record or (wanted and not same_query(wanted.sql, record.definition.sql)):

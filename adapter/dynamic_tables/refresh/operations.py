@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def configure_source(engine: Engine, table: TableName, config: SourceConfig) -> 
             # The publication is named after the catalog. If the first load is killed, the next must find it.
             with writing(engine, database):
                 pass
-        with writing(engine, database) as transaction:
+        with writing(engine, database, [table]) as transaction:
             transaction.feed.configure(Source(table), config)
 
 
@@ -90,7 +91,7 @@ def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collectio
     # A copy may know the files under the location that they had before a move.
     unlisted, needed = [], {Path(path).parts[-2:] for path in keep}
     for name in names:
-        with engine.lock(name.database), reading(engine, name.database) as (session, catalog):
+        with _unclaimed(engine, name), reading(engine, name.database) as (session, catalog):
             paths = [
                 path
                 for path in session.table_store(catalog.get(name)).unlisted_files()
@@ -109,7 +110,7 @@ def prune_cold_files(engine: Engine, names: Iterable[TableName], keep: Collectio
 
 def record_failure(engine: Engine, name: TableName, message: str) -> bool:
     """False if the table is gone."""
-    with writing(engine, name.database) as transaction:
+    with writing(engine, name.database, [name]) as transaction:
         if record := transaction.catalog.tables.get(name):
             transaction.catalog.log_failure(record, message)
     return record is not None
@@ -120,7 +121,7 @@ def store_times(engine: Engine, times: Mapping[TableName, float]) -> None:
     for database in {name.database for name in times}:
         with writing(engine, database) as transaction:
             for name, record in transaction.catalog.tables.items():
-                if record.data_time and name in times:
+                if record.data_time and name in times and name not in transaction.catalog.claimed:
                     record.data_time = max(record.data_time, times[name])
 
 
@@ -132,7 +133,14 @@ def _unregister(transaction: Transaction, record: Record, drop: bool) -> None:
     unregister(transaction.session, transaction.catalog, record, drop)
 
 
+@contextmanager
+def _unclaimed(engine: Engine, name: TableName) -> Iterator[None]:
+    with engine.lock(name.database) as claims:
+        claims.wait_for([name])
+        yield
+
+
 def _editing(engine: Engine, names: Iterable[TableName]) -> Iterator[tuple[Transaction, Record]]:
-    for database, tables in itertools.groupby(names, key=lambda table: table.database):
-        with writing(engine, database) as transaction:
+    for database, group in itertools.groupby(names, key=lambda table: table.database):
+        with writing(engine, database, tables := list(group)) as transaction:
             yield from ((transaction, transaction.catalog.get(table)) for table in tables)

@@ -30,6 +30,14 @@ class Request:
     """Whether a refresh that found no change gets a history row."""
     lag_budget: Duration | None = None
     """The lag that the round must hold. Unless the runner says, it is the shortest among `tables`."""
+    skip_claimed: bool = False
+    """Treats the tables of side rounds as held, and so never waits for one."""
+    slow: Collection[TableName] = ()
+    """Tables that are known to need a side round."""
+    leaves_slow: bool = False
+    """Lists the tables that need a side round in the outcome, and runs none."""
+    keeps_lock: bool = False
+    """Refreshes slow tables too under the database's lock."""
 
 
 Protected = Literal["no rows", "frozen rows", "all rows"]

@@ -1,17 +1,15 @@
-"""A round: some tables of one database and their ancestors, refreshed from one snapshot.
-
-DuckDB has no savepoints. So when a table fails, the round starts again, and treats that table differently.
-"""
+"""A round: some tables of one database and their ancestors, refreshed from one snapshot."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from dynamic_tables.catalog.graph import Graph, reachable
 from dynamic_tables.catalog.records import Record
+from dynamic_tables.engines.claims import Claimed, Claims
 from dynamic_tables.engines.engine import Engine
 from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import (
@@ -26,62 +24,45 @@ from dynamic_tables.errors import (
 from dynamic_tables.formatting import counted
 from dynamic_tables.names import TableName
 from dynamic_tables.plan.plan import Plan
-from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.refresh.access import Transaction
 from dynamic_tables.refresh.checks import check_storage
-from dynamic_tables.refresh.data_tests import DataTests
+from dynamic_tables.refresh.data_tests import DataTests, tested_tables
 from dynamic_tables.refresh.decide import Forced
 from dynamic_tables.refresh.execute import Stage, TableRefresh
 from dynamic_tables.refresh.lag_budget import over_budget
 from dynamic_tables.refresh.planning import current_plan
 from dynamic_tables.refresh.request import Request, Task
 from dynamic_tables.refresh.setbacks import AtomicRoundFailed, Setbacks
+from dynamic_tables.refresh.slow_tables import Patience, TooSlow, expected_seconds, interrupted_after
 from dynamic_tables.refresh.written import Note
 from dynamic_tables.results import Outcome, RefreshResult
 
 OnStart = Callable[[TableName], None]
 
 
-_ORDINARY = Task()
+ORDINARY = Task()
 
 
-def run_round(engine: Engine, database: str, request: Request, on_start: OnStart | None = None) -> Outcome:
-    """A table that fails keeps its rows, its dependents wait, and the others commit."""
-    return _attempt_until_committed(engine, database, request, Round.refresh_requested, on_start, is_atomic=False)
+@dataclass(frozen=True)
+class Job:
+    """What the attempts at one round have in common."""
+
+    engine: Engine
+    claims: Claims
+    request: Request
+    setbacks: Setbacks
+    on_start: OnStart | None
 
 
-def run_atomically(engine: Engine, database: str, request: Request, body: Callable[[Round], None]) -> Outcome:
-    """Commits all that `body` does, or raises and changes nothing. `body` may run more than once."""
-    return _attempt_until_committed(engine, database, request, body, None, is_atomic=True)
-
-
-def _attempt_until_committed(
-    engine: Engine,
-    database: str,
-    request: Request,
-    body: Callable[[Round], None],
-    on_start: OnStart | None,
-    is_atomic: bool,
-) -> Outcome:
-    setbacks = Setbacks(is_atomic)
-    with deep_recursion(), engine.lock(database), _needing_to_write(database):
-        while True:
-            with engine.session(database) as session, suppress(StartAgain), session.trace.attempt():
-                attempt = Round(engine, session, request, setbacks, on_start)
-                body(attempt)
-                return attempt.finish()
-
-
-@contextmanager
-def _needing_to_write(database: str) -> Iterator[None]:
-    try:
-        yield
-    except DynamicTableError as error:
-        if "attached in read-only mode" not in str(error):
-            raise
-        raise EngineError(
-            f"{database} is open read-only, so its tables cannot be refreshed. Open it for writing."
-        ) from None
+def one_result(first: RefreshResult, second: RefreshResult) -> RefreshResult:
+    """Of a table that was refreshed twice."""
+    return replace(
+        max(second, first, key=lambda result: ("no_change", "incremental", "full").index(result.action)),
+        rows_inserted=first.rows_inserted + second.rows_inserted,
+        rows_deleted=first.rows_deleted + second.rows_deleted,
+        started_at=first.started_at,
+        seconds=first.seconds + second.seconds,
+    )
 
 
 @dataclass(frozen=True)
@@ -91,36 +72,34 @@ class _Refreshed:
     earlier_data_time: float | None
     is_news: bool
 
-    def then(self, second: RefreshResult) -> _Refreshed:
-        first = self.result
-        both = replace(
-            max(second, first, key=lambda result: ("no_change", "incremental", "full").index(result.action)),
-            rows_inserted=first.rows_inserted + second.rows_inserted,
-            rows_deleted=first.rows_deleted + second.rows_deleted,
-            started_at=first.started_at,
-            seconds=first.seconds + second.seconds,
-        )
-        return replace(self, result=both)
-
 
 class Round(Transaction):
     """One attempt."""
 
-    def __init__(
-        self, engine: Engine, session: Session, request: Request, setbacks: Setbacks, on_start: OnStart | None
-    ) -> None:
-        super().__init__(engine, session)
-        self._request, self._setbacks, self._on_start = request, setbacks, on_start
+    def __init__(self, job: Job, session: Session, is_beside: bool = False) -> None:
+        super().__init__(job.engine, session, job.claims, is_beside)
+        self._request, self._setbacks, self._on_start = job.request, job.setbacks, job.on_start
+        self._may_put_off = not (is_beside or job.setbacks.keeps_lock)
+        lags = job.engine.runner_lags() if self._may_put_off else None
+        self._patience = None if lags is None else Patience(self.catalog, lags)
         self._asked: set[TableName] = set()
         self._over_budget: dict[TableName, str] = {}
         self._outcome = Outcome()
         self._blockers: dict[TableName, TableName | None] = {}
         self._refreshed: dict[TableName, _Refreshed] = {}
         self._path: list[TableName] = []
+        self.put_off: dict[TableName, Record] = {}
+        """The slow tables and their dependents, parents first. A side round refreshes them."""
 
-    def refresh_requested(self, task: Task = _ORDINARY) -> None:
+    @property
+    def refreshed(self) -> dict[TableName, Record]:
+        return {name: each.record for name, each in self._refreshed.items()}
+
+    def refresh_requested(self, task: Task = ORDINARY) -> None:
         catalog, request = self.catalog, self._request
         names = Graph(catalog.tables.values()).records if request.tables is None else request.tables
+        # What an earlier attempt got through comes last, or each failure would have it done again.
+        names = sorted(names, key=self._setbacks.visited.__contains__)
         asked = [catalog.get(name) for name in names]
         self._asked = set(names)
         self._over_budget = over_budget(catalog.tables.values(), asked, request.lag_budget)
@@ -132,7 +111,17 @@ class Round(Transaction):
         for name in request.ancestors:
             self.refresh(catalog.get(name))
 
-    def refresh(self, record: Record, task: Task = _ORDINARY) -> TableName | None:
+    def prepare(self, records: list[Record]) -> None:
+        """Readies the parents and the sources of the tables that an attempt put off, which was then rolled back."""
+        self._asked = set(self._request.tables or ())
+        self._setbacks.slow.update(record.name for record in records)
+        for record in records:
+            if self._request.full and record.name in self._asked:
+                self.feed.force_reread(record)
+        for record in records:
+            self.refresh(record)
+
+    def refresh(self, record: Record, task: Task = ORDINARY) -> TableName | None:
         """Refreshes a table once, after its parents. Returns the table that stood in the way, if one did."""
         name, request = record.name, self._request
         if name in self._path:
@@ -144,11 +133,16 @@ class Round(Transaction):
             return None
         self._path.append(name)
         is_paused = name in request.held or (request.skip_suspended and record.progress.suspended)
-        blocker = name if is_paused else self._try_each_way(record, task)
+        blocker = name if is_paused else self._claimed_among([name]) or self._try_each_way(record, task)
         self._blockers[self._path.pop()] = blocker
+        self._setbacks.visited.setdefault(name, len(self._setbacks.visited))
         if blocker and blocker != name:
             self._outcome.blockers[name] = blocker
         return blocker
+
+    def needs(self, record: Record) -> list[TableName]:
+        """The tables that it must share a snapshot with."""
+        return [*record.inputs, *tested_tables(record)]
 
     def allow_second_refresh(self, names: Iterable[TableName]) -> None:
         """A table's two results are reported as one."""
@@ -183,7 +177,7 @@ class Round(Transaction):
     def finish(self) -> Outcome:
         """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
         now = time.time()
-        for each in self._refreshed.values():
+        for each in sorted(self._refreshed.values(), key=lambda each: self._setbacks.visited[each.record.name]):
             result = replace(each.result, lag_seconds=each.earlier_data_time and now - each.earlier_data_time)
             self._outcome.results.append(result)
             if each.is_news:
@@ -202,20 +196,27 @@ class Round(Transaction):
         while record.name not in self._setbacks.errors:
             refresh = None
             try:
-                if blocker := self.refresh_parents(record):
+                if blocker := self.refresh_parents(record) or self._claimed_among(self.needs(record)):
                     return blocker
+                if self._is_slow(record):
+                    self._put_off(record)
+                    return None
                 with session.trace.attempt(record.name), session.using(record.definition), session.publishing(record):
                     started, plan = time.time(), self.plan(record)
                     if fault := record.progress.storage.config_fault:
                         raise ConfigError(fault.removeprefix(f"{record.name.name}: "))
                     if task.checks_config:
                         check_storage(session, record, plan)
-                    refresh = TableRefresh(self, record, plan, self._completed(task, record))
-                    result = self._run(refresh, record, task)
+                    with self._watched(record):
+                        refresh = TableRefresh(self, record, plan, self._completed(task, record))
+                        result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
                 return None
             except (Interrupted, AtomicRoundFailed, StartAgain):
                 raise
+            except TooSlow:
+                self._setbacks.slow.add(record.name)
+                raise StartAgain from None
             except Exception as error:
                 stage = refresh.stage if refresh else Stage.OTHER
                 if not isinstance(error, DynamicTableError | Drift):
@@ -229,6 +230,45 @@ class Round(Transaction):
         message = self._outcome.errors[record.name] = self._setbacks.errors[record.name]
         self.catalog.log_failure(record, message, self._setbacks.failed_tests.get(record.name, ()))
         return record.name
+
+    def _claimed_among(self, names: list[TableName]) -> TableName | None:
+        claimed = next((name for name in names if name in self.catalog.claimed), None)
+        if claimed and not self._request.skip_claimed:
+            raise Claimed(claimed)
+        return claimed
+
+    def _is_slow(self, record: Record) -> bool:
+        if self._may_put_off and (record.name in self._setbacks.slow or self.put_off.keys() & record.inputs):
+            return True
+        if not (seconds := self._patience and self._patience.seconds(record.name)):
+            return False
+        is_full = self._request.full and record.name in self._asked
+        return expected_seconds(record, is_full) > seconds or not self.session.can_interrupt(record)
+
+    def _put_off(self, record: Record) -> None:
+        with self.session.trace.attempt(record.name), self.session.using(record.definition):
+            # Its query may bind only once that parent has been rebuilt.
+            if self.put_off.keys().isdisjoint(record.inputs):
+                self.plan(record)
+            if not self._request.leaves_slow:
+                self._refresh_tested(tested_tables(record))
+                self.catalog.add_reader(reader := self.catalog.as_reader(record, is_current=False))
+                self.session.create_schema(record.name)
+                self._capture(reader)
+        self.put_off[record.name] = record
+
+    def _watched(self, record: Record) -> AbstractContextManager[None]:
+        if not (seconds := self._patience and self._patience.seconds(record.name)):
+            return nullcontext()
+        # A capture must run under the lock however long it takes, so it does not count.
+        self._capture(record)
+        return interrupted_after(self.session, seconds)
+
+    def _capture(self, record: Record) -> None:
+        for source, columns in record.plan.sources.items() if record.plan else ():
+            if source.table not in self.put_off:
+                with self.session.trace.phase("capture"):
+                    self.feed.capture(record, source, list(columns))
 
     def _completed(self, task: Task, record: Record) -> Task:
         # dbt's --full-refresh is an everyday flag, and no request to give up frozen rows.
@@ -261,22 +301,30 @@ class Round(Transaction):
 
     def _test(self, record: Record, refresh: TableRefresh, result: RefreshResult, task: Task) -> list[Note]:
         has_changed = result.action == "full" or bool(result.rows_inserted or result.rows_deleted)
-        tests, tables = DataTests(self.session, record, has_changed, task.checks_config), self.catalog.tables
-        # The two sides of a `relationships` test must be of one snapshot.
-        if others := [name for name in tests.other_tables if name in tables]:
+        tests = DataTests(self.session, record, has_changed, task.checks_config)
+        self._refresh_tested(tests.other_tables)
+        if not self.put_off.keys().isdisjoint(tests.other_tables):
+            raise TooSlow
+        with self.session.trace.phase("test"):
+            return tests.run(refresh.merged, self._setbacks.broken_tests[record.name])
+
+    def _refresh_tested(self, names: list[TableName]) -> None:
+        """The two sides of a `relationships` test must be of one snapshot."""
+        tables = self.catalog.tables
+        if others := [name for name in names if name in tables and name not in self._path]:
             parents = {name: each.upstream for name, each in tables.items()}
             for name in others:
                 if reachable([name], parents).isdisjoint(self._path):
                     self.refresh(tables[name])
-        with self.session.trace.phase("test"):
-            return tests.run(refresh.merged, self._setbacks.broken_tests[record.name])
 
     def _succeed(self, record: Record, result: RefreshResult) -> None:
         progress = record.progress
         is_news = self._request.log_idle or result.action != "no_change" or bool(progress.failures)
         first = self._refreshed.get(record.name)
         self._refreshed[record.name] = (
-            first.then(result) if first else _Refreshed(record, result, record.data_time, is_news)
+            replace(first, result=one_result(first.result, result))
+            if first
+            else _Refreshed(record, result, record.data_time, is_news)
         )
         if progress.filled:
             # A parent that was taken as it is may be older than this round.

@@ -31,6 +31,11 @@ class AtomicRoundFailed(DynamicTableError):
 @dataclass
 class Setbacks:
     is_atomic: bool
+    slow: set[TableName] = field(default_factory=set)
+    keeps_lock: bool = False
+    """No table is put off, however slow."""
+    visited: dict[TableName, int] = field(default_factory=dict)
+    """The tables that some attempt got through, each with its place among them."""
     fallbacks: dict[TableName, Forced] = field(default_factory=dict)
     errors: dict[TableName, str] = field(default_factory=dict)
     planning_obstacles: dict[TableName, str] = field(default_factory=dict)

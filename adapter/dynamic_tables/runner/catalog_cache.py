@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.engines.database import Database
-from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.engine import Engine, Lags
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.access import read_graph
+from dynamic_tables.refresh.slow_tables import lags_of
 from dynamic_tables.reports.status import TableStatus, table_statuses
 from dynamic_tables.scheduler.eligibility import Eligibility
 
@@ -28,6 +29,7 @@ class CatalogCache:
         self._eligibility = Eligibility(self.graph, 0.0)
         self._writes_seen: int | None = None
         self._measured_at = 0.0
+        self.lags: Lags = {}
 
     @property
     def is_current(self) -> bool:
@@ -45,6 +47,7 @@ class CatalogCache:
         if graph.records.keys() - graph.state_bytes.keys() or time.time() - self._measured_at > _SIZES_EVERY_SECONDS:
             graph, self._measured_at = read_graph(engine, with_sizes=True), time.time()
         self.graph, self.statuses = graph, table_statuses(graph)
+        self.lags = lags_of(graph.records.values())
         self._writes_seen = self._database.write_detector.outside_writes
         if self._select:
             with suppress(ConfigError):  # A selected table may have been dropped since.

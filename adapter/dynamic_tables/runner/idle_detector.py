@@ -27,11 +27,12 @@ class IdleDetector:
     def watch(self, engine: Engine, graph: Graph) -> None:
         self._watched = {name for name in graph.records if self._follows_files(engine, graph, name)}
 
-    def refreshed(self, graph: Graph, results: Mapping[TableName, RefreshResult], now: float) -> None:
+    def refreshed(self, graph: Graph, results: Mapping[TableName, RefreshResult], now: float, writes: int) -> None:
+        """`writes` is the count of outside writes from before the round's snapshot."""
         for name, result in results.items():
             for child in graph.children[name] if result.action != "no_change" else ():
                 self._refreshed.pop(child, None)
-        self._refreshed.update(dict.fromkeys(results, (self._database.write_detector.outside_writes, now)))
+        self._refreshed.update(dict.fromkeys(results, (writes, now)))
 
     def confirm(self, eligibility: Eligibility, now: float) -> list[TableName]:
         """The tables that a round started at `now` would leave as they are. Their data times move on."""

@@ -9,9 +9,11 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.engines.database import Busy, Database, Location
-from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.engine import Engine, Lags
 from dynamic_tables.errors import DynamicTableError, Interrupted
 from dynamic_tables.formatting import counted, duration
 from dynamic_tables.names import TableName
@@ -22,6 +24,7 @@ from dynamic_tables.results import Outcome, RefreshResult
 from dynamic_tables.runner.catalog_cache import CatalogCache, Select
 from dynamic_tables.runner.idle_detector import IdleDetector
 from dynamic_tables.runner.rounds import Rounds
+from dynamic_tables.runner.side_rounds import SideRounds, Started, related_groups
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
 from dynamic_tables.scheduler.eligibility import Eligibility
@@ -31,6 +34,7 @@ from dynamic_tables.scheduler.schedule import Agenda, PlannedRound, Schedule
 _log = logging.getLogger("dynamic_tables")
 _LONGEST_PAUSE_AFTER_ERROR = 15.0
 _PATIENCE_SECONDS = 10.0
+_SIDE_ROUND_POLL_SECONDS = 0.1
 
 
 class Runner:
@@ -52,8 +56,12 @@ class Runner:
         self._schedule = schedule or Schedule(self._can_isolate)
         self._idle = IdleDetector(database)
         self._cache = CatalogCache(database, select)
+        self._side_rounds = SideRounds()
         self._looked_at = self._reported_at = 0.0
         self._errors = 0
+
+    def lags(self) -> Lags:
+        return self._cache.lags
 
     def run(self) -> None:
         """Until `stopping` is set."""
@@ -74,12 +82,12 @@ class Runner:
             self._publish()
             agenda = self._agenda(now)
         look_at = self._looked_at + database.poll_seconds
-        is_due = agenda.next_due <= now or not self._cache.is_current
+        is_due = agenda.next_due <= now or not self._cache.is_current or self._side_rounds.have_news
         may_have_news = not database.write_detector.is_unwritten() or (self._timelines and self._timelines.is_behind)
         if not is_due and not (may_have_news and look_at <= now):
-            self.publisher.post(activity="idle")
+            self._post_idle()
             wake_at = min(agenda.next_due, agenda.eligibility.changes_at, look_at if look_at > now else float("inf"))
-            return min(wake_at - now, database.poll_seconds)
+            return min(wake_at - now, _SIDE_ROUND_POLL_SECONDS if self._side_rounds.tables else database.poll_seconds)
         self._looked_at = now
         try:
             self._visit()
@@ -88,13 +96,14 @@ class Runner:
         if self._errors:
             _log.info("The runner works again.")
         self._errors = 0
-        self.publisher.post(activity="idle", problem=None)
+        self._post_idle(problem=None)
         return database.turn_seconds
 
     def _visit(self) -> None:
         started = time.monotonic()
         with self._database.open() as engine:
             self._catch_up(engine)
+            self._end_side_rounds(engine)
             now = time.time()
             agenda = self._agenda(now)
             rounds = agenda.rounds(now)
@@ -126,10 +135,21 @@ class Runner:
         if not self._may_start(chosen):
             return 0.0
         started = self._announce(chosen)
-        outcome = self.rounds.run_here(engine, chosen, eligibility)
+        outcome = self.rounds.run_here(engine, chosen, eligibility, self._side_rounds.tables)
         self._read(engine)
-        self._record_outcome(outcome, chosen, eligibility, started)
+        self._finish(outcome, chosen, eligibility, started)
+        for members in related_groups(eligibility.graph, outcome.put_off):
+            side = Started(members, time.time(), self._database.write_detector.outside_writes)
+            self._side_rounds.start(side, partial(self.rounds.run_slow, engine, members, eligibility))
+        self._schedule.postpone(self._side_rounds.tables, float("inf"))
         return sum(result.seconds for result in outcome.results)
+
+    def _end_side_rounds(self, engine: Engine) -> None:
+        if ended := self._side_rounds.ended():
+            self._schedule.postpone((name for side, _ in ended for name in side.members), 0.0)
+            self._read(engine)
+        for side, outcome in ended:
+            self._record_outcome(outcome.result(), side, self._cache.eligibility(time.time()))
 
     def _refresh_isolated(self, chosen: PlannedRound, eligibility: Eligibility) -> None:
         started = self._announce(chosen)
@@ -137,7 +157,7 @@ class Runner:
         self._cache.invalidate()
         spare = time.time() - started - sum(result.seconds for result in outcome.results)
         self._schedule.round_times.learn_start_up(chosen.isolated, spare)
-        self._record_outcome(outcome, chosen, eligibility, started)
+        self._finish(outcome, chosen, eligibility, started)
         with self._database.open() as engine:
             self._catch_up(engine)
             self._after_rounds(engine)
@@ -151,9 +171,20 @@ class Runner:
         self.publisher.post(activity=f"refreshing {counted(len(chosen.members), 'table')}")
         return self._reported_at
 
-    def _record_outcome(self, outcome: Outcome, chosen: PlannedRound, eligibility: Eligibility, started: float) -> None:
-        graph, now = self._cache.graph, time.time()
-        names = {(name.database, str(name)): name for name in chosen.members if name in graph.records}
+    def _post_idle(self, **changes: None) -> None:
+        """The side rounds say for themselves what they are doing."""
+        self.publisher.post(**changes, **({} if self._side_rounds.tables else {"activity": "idle"}))
+
+    def _finish(self, outcome: Outcome, chosen: PlannedRound, eligibility: Eligibility, started: float) -> None:
+        now, writes = time.time(), self._database.write_detector.outside_writes
+        self._record_outcome(outcome, Started(chosen.members, started, writes), eligibility)
+        self._schedule.finished(chosen, eligibility, now - started, now)
+
+    def _record_outcome(self, outcome: Outcome, round_: Started, eligibility: Eligibility) -> None:
+        graph, now, started = self._cache.graph, time.time(), round_.at
+        # A side round also refreshes the ancestors of its tables.
+        members = reachable(round_.members & graph.records.keys(), graph.parents)
+        names = {(name.database, str(name)): name for name in members}
 
         def by_name(results: Iterable[RefreshResult]) -> dict[TableName, RefreshResult]:
             return {names[key]: result for result in results if (key := (result.database, result.table)) in names}
@@ -161,8 +192,10 @@ class Runner:
         done, failed = by_name(outcome.results), by_name(replace(each, started_at=started) for each in outcome.failed)
         self._schedule.round_times.learn(done.items())
         self._schedule.checked(done, max([started, *(graph.records[name].data_time or 0.0 for name in done)]))
-        self._schedule.finished(chosen, eligibility, now - started, now)
-        self._idle.refreshed(graph, done, now)
+        held_up = round_.members.intersection(eligibility.reach) - done.keys() - failed.keys()
+        if not failed:
+            self._schedule.wait_for_side_round(held_up, eligibility, now)
+        self._idle.refreshed(graph, done, now, round_.writes_seen)
         if self._timelines:
             self._timelines.add(done | failed, graph)
         self._publish()
@@ -239,9 +272,12 @@ class Runner:
 
     def _shut_down(self) -> None:
         """The status file stays if it knows more than the catalog could be told."""
+        self._side_rounds.close()
         with suppress(DynamicTableError):
-            if self._idle.times:
+            if self._idle.times or self._side_rounds.have_news:
                 with self._database.open() as engine:
                     store_times(engine, self._idle.times)
+                    with suppress(Interrupted):
+                        self._end_side_rounds(engine)
             if self.publisher.file:
                 self.publisher.file.remove()

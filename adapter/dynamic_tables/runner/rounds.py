@@ -20,7 +20,7 @@ from dynamic_tables.refresh.round import OnStart
 from dynamic_tables.results import Outcome
 from dynamic_tables.runner.isolated import IsolatedRound
 from dynamic_tables.runner.progress_reporter import ProgressReporter, Report
-from dynamic_tables.scheduler.eligibility import Eligibility
+from dynamic_tables.scheduler.eligibility import Eligibility, Tables
 from dynamic_tables.scheduler.schedule import PlannedRound
 
 _log = logging.getLogger("dynamic_tables")
@@ -31,13 +31,18 @@ class Rounds:
     def __init__(self, database: Database, location: Location | None, report: Report) -> None:
         self._database, self._report = database, report
         self._child = IsolatedRound(location) if location else None
-        self._engine: Engine | None = None
+        self._engines: list[Engine] = []
+        """One for each round that is running."""
         self._cancelled = threading.Event()
 
-    def run_here(self, engine: Engine, chosen: PlannedRound, eligibility: Eligibility) -> Outcome:
-        with self._watched() as on_start:
-            self._engine = engine
-            return self._run_or_halve(engine, _request(chosen, eligibility), on_start)
+    def run_here(self, engine: Engine, chosen: PlannedRound, eligibility: Eligibility, busy: Tables) -> Outcome:
+        """Leaves out the slow tables. `busy` are those that have a side round already."""
+        request = _request(chosen.members, eligibility)
+        return self._run(engine, replace(request, held=eligibility.held | busy, leaves_slow=True))
+
+    def run_slow(self, engine: Engine, members: Tables, eligibility: Eligibility) -> Outcome:
+        """On any thread."""
+        return self._run(engine, replace(_request(members, eligibility), slow=members))
 
     def run_isolated(self, chosen: PlannedRound, eligibility: Eligibility) -> Outcome:
         """The database must not be open."""
@@ -51,7 +56,7 @@ class Rounds:
                 on_start(table)
 
             try:
-                finished = self._child.run(_request(chosen, eligibility), database.write_detector, note)
+                finished = self._child.run(_request(chosen.members, eligibility), database.write_detector, note)
             except (Busy, Interrupted):
                 raise
             except DynamicTableError as error:
@@ -67,8 +72,16 @@ class Rounds:
         self._cancelled.set()
         if self._child:
             self._child.kill()
-        if engine := self._engine:
+        for engine in list(self._engines):
             engine.cancel()
+
+    def _run(self, engine: Engine, request: Request) -> Outcome:
+        self._engines.append(engine)
+        try:
+            with self._watched() as on_start:
+                return self._run_or_halve(engine, request, on_start)
+        finally:
+            self._engines.remove(engine)
 
     def _run_or_halve(self, engine: Engine, request: Request, on_start: OnStart) -> Outcome:
         """A round that fails as a whole, as at its commit, does not say which table is at fault."""
@@ -93,22 +106,25 @@ class Rounds:
             self._raise_if_cancelled()
             progress.on_start(table)
 
-        try:
-            with ProgressReporter(self._report, interval=1.0) as progress:
-                yield on_start
-        finally:
-            self._engine = None
+        with ProgressReporter(self._report, interval=1.0) as progress:
+            yield on_start
 
     def _raise_if_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise Interrupted("The runner is stopping.")
 
 
-def _request(chosen: PlannedRound, eligibility: Eligibility) -> Request:
-    names = eligibility.graph.in_order(chosen.members)
+def _request(members: Tables, eligibility: Eligibility) -> Request:
+    names = eligibility.graph.in_order(members)
     lag = shortest_lag(eligibility.graph.records[name] for name in names)
     return Request(
-        names, fresh=eligibility.unscheduled, held=eligibility.held, log_idle=False, skip_suspended=True, lag_budget=lag
+        names,
+        fresh=eligibility.unscheduled,
+        held=eligibility.held,
+        log_idle=False,
+        skip_suspended=True,
+        skip_claimed=True,
+        lag_budget=lag,
     )
 
 

@@ -18,6 +18,7 @@ _SAFETY = 1.25
 _SHARE_FOR_OTHERS = 0.2
 # For an `upstream` table with no target lag above or below it.
 _NOMINAL_LAG = 60.0
+_LONGEST_WAIT_SECONDS = 5.0
 
 
 @dataclass
@@ -56,6 +57,15 @@ class Schedule:
         """Counts from here, also for a table whose data stays older, because a parent is not scheduled."""
         self._checked_at.update(dict.fromkeys(names, moment))
 
+    def postpone(self, names: Iterable[TableName], until: float) -> None:
+        self._resting_until.update(dict.fromkeys(names, until))
+
+    def wait_for_side_round(self, names: Iterable[TableName], eligibility: Eligibility, now: float) -> None:
+        """For tables that one held up. Nothing tells the runner when another's ends, so they soon try again."""
+        for name in names:
+            share = (eligibility.allowed_lags[name] or _NOMINAL_LAG) * _SHARE_FOR_OTHERS
+            self._resting_until[name] = now + min(share, _LONGEST_WAIT_SECONDS)
+
     def finished(self, done: PlannedRound, eligibility: Eligibility, seconds: float, now: float) -> None:
         """Tables too slow for their own lag are always due. They rest as long as they ran, if that helps others."""
         others = (eligibility.graph.own_lag(name) for name in eligibility.reach if name not in done.members)
@@ -63,7 +73,7 @@ class Schedule:
             expected = self.round_times.expected(eligibility.graph)
             slow = {name for name in done.members if expected[name] > done.lag * _SHARE_FOR_OTHERS}
             resting = (name for name in eligibility.reach if name in done.members and slow & eligibility.reach[name])
-            self._resting_until.update(dict.fromkeys(resting, now + seconds))
+            self.postpone(resting, now + seconds)
 
 
 class Agenda:

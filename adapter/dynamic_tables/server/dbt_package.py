@@ -100,7 +100,7 @@ def _in_duckdb_sql(query: str) -> str:
 
 def _comment(engine: Engine, table: TableName, text: str | None, by_column: Mapping[str, str]) -> None:
     """dbt's `persist_docs`. A client cannot do it, since it may not alter a dynamic table."""
-    with writing(engine, table.database) as transaction:
+    with writing(engine, table.database, [table]) as transaction:
         session = transaction.session
         if text is not None:
             found = session.inspector.find(table.key)

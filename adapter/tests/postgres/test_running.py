@@ -12,6 +12,8 @@ import pytest
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.connection import SETTINGS
 from postgres.harness import ORDERS, REFUNDS, Shop
 from runner.harness import Site, eventually, fetch
+from side_rounds.harness import Gate, beside_a_runner
+from support import rows
 
 KILLS = int(os.environ.get("POSTGRES_KILLS", "4"))
 BALANCES = {"accounts": "abalance", "tellers": "tbalance", "branches": "bbalance", "history": "delta"}
@@ -167,3 +169,16 @@ def test_balances_add_up_under_pgbench_with_kills_of_both_sides(site, pg, server
     assert site.sql(accounts) == pg.sql(accounts)
     assert actions["full"] <= 1 < actions["incremental"]
     print(f"{KILLS} kills beside {seen[-1]:,} transactions; {len(seen):,} reads added up; refreshes: {dict(actions)}")
+
+
+def test_the_slot_moves_on_while_a_slow_table_is_built_from_its_mirror(shop):
+    gate, sql = Gate(shop.db), "select sum(gate(amount)) as amount from public.orders"
+    shop.follow("orders", ddl=ORDERS)
+    with beside_a_runner(shop.tables):
+        with gate.holding(lambda: shop.tables.create("slow", sql, refresh_mode="incremental")):
+            shop.pg.sql("update orders set amount = 100 where id = 1")
+            assert shop.refresh("orders_copy") == {"orders_copy": "incremental"}
+            shop.tables.drop("orders_copy")
+        shop.pg.sql("delete from orders where id = 2")
+        assert shop.refresh() == {"slow": "incremental"}
+    assert rows(shop.db, "from slow") == [(105,)]

@@ -106,7 +106,7 @@ class DuckDBCatalogStore:
         self._delete("refreshes", edits.removed_tables)
         refreshes = [(record.id, *REFRESH.encode(result).values()) for record, result in edits.history]
         self._insert(f"refreshes (id, {_REFRESH_COLUMNS})", refreshes)
-        if edits.history and random.random() < _PRUNE_CHANCE:
+        if edits.history and not self._session.is_beside and random.random() < _PRUNE_CHANCE:
             self._prune_history()
 
     def history(self, ids: list[str], limit: int, of_each: int) -> list[RefreshResult]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,15 +12,16 @@ from weakref import WeakKeyDictionary
 import duckdb
 
 from dynamic_tables.catalog.tracking import Tracking
+from dynamic_tables.engines.claims import Claims
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
 from dynamic_tables.engines.duckdb.catalog_store import Decoded
 from dynamic_tables.engines.duckdb.cursor_setup import plugins_of, set_up_like
 from dynamic_tables.engines.duckdb.functions import Registrations
-from dynamic_tables.engines.duckdb.locks import database_lock
+from dynamic_tables.engines.duckdb.locks import beside_runner, database_lock, runner_lags
 from dynamic_tables.engines.duckdb.session import DuckDBSession, engine_error
 from dynamic_tables.engines.duckdb.settings import ask, pinned_settings
 from dynamic_tables.engines.duckdb.write_detector import DuckDBWriteDetector, FileWriteDetector, file_signature
-from dynamic_tables.engines.engine import Engine
+from dynamic_tables.engines.engine import Engine, Lags
 from dynamic_tables.engines.registrations import PACKAGE_SCHEMA
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import ConfigError, EngineError
@@ -102,8 +103,14 @@ class DuckDBEngine(Engine):
                 session.resources.callback(self._sessions.discard, session)
                 yield session
 
-    def lock(self, database: str) -> AbstractContextManager[None]:
+    def lock(self, database: str) -> AbstractContextManager[Claims]:
         return database_lock(self.connection, database)
+
+    def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
+        return beside_runner(self.connection, lags)
+
+    def runner_lags(self) -> Lags | None:
+        return runner_lags(self.connection)
 
     def databases(self) -> list[str]:
         with self._cursor() as cursor:

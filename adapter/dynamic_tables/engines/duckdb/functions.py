@@ -83,8 +83,14 @@ class Functions:
 
     def foreign_stamps(self, name: str) -> list[str]:
         """For each Python or extension function behind the name: a text that differs once its results may."""
+        return [f"{each} {self._stamp(*self._foreign[each])}" for each in self._foreign_behind(name)]
+
+    def calls_python(self, name: str) -> bool:
+        return any(not self._foreign[each][0] for each in self._foreign_behind(name))
+
+    def _foreign_behind(self, name: str) -> list[str]:
         names = [name, *(called for macro in self.users_macros(name) for called in _words(macro.body))]
-        return [f"{each} {self._stamp(*self._foreign[each])}" for each in names if each in self._foreign]
+        return [each for each in names if each in self._foreign]
 
     def _stamp(self, extension: str | None, oid: int) -> str:
         if extension:

@@ -211,6 +211,9 @@ class DuckDBInspector:
         text = macro_text((macro, self._functions.signatures(macro)) for macro in macros) + "".join(stamps)
         return digest(text) + " collate" * ("collate" in text.lower())
 
+    def calls_python(self, name: str) -> bool:
+        return self._functions.calls_python(name)
+
     def is_pure_table_function(self, name: str) -> bool:
         return name in PURE_TABLE_FUNCTIONS
 

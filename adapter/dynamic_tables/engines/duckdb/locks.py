@@ -3,40 +3,59 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import duckdb
 
+from dynamic_tables.engines.claims import Claims
+from dynamic_tables.engines.engine import Lags
 from dynamic_tables.names import fold
 
 
 @dataclass(eq=False)
-class _Claim:
+class _Holder:
     connection: duckdb.DuckDBPyConnection
     database: str
-    lock: threading.RLock
+    claims: Claims
 
 
 _guard = threading.Lock()
-_claims: list[_Claim] = []
-"""Of those who hold a lock, or wait for one."""
+_holders: list[_Holder] = []
+"""Those who hold a lock, wait for one, or have let go of one for a side round."""
+_runners: list[tuple[duckdb.DuckDBPyConnection, Callable[[], Lags]]] = []
 
 
 @contextmanager
-def database_lock(connection: duckdb.DuckDBPyConnection, database: str) -> Iterator[None]:
+def database_lock(connection: duckdb.DuckDBPyConnection, database: str) -> Iterator[Claims]:
     with _guard:
-        namesakes = (claim for claim in _claims if claim.database == fold(database))
-        shared = next((claim.lock for claim in namesakes if _share_an_instance(connection, claim.connection)), None)
-        mine = _Claim(connection, fold(database), shared or threading.RLock())
-        _claims.append(mine)
+        namesakes = (each for each in _holders if each.database == fold(database))
+        shared = next((each.claims for each in namesakes if _share_an_instance(connection, each.connection)), None)
+        mine = _Holder(connection, fold(database), shared or Claims())
+        _holders.append(mine)
     try:
-        with mine.lock:
-            yield
+        with mine.claims.lock:
+            yield mine.claims
     finally:
         with _guard:
-            _claims.remove(mine)
+            _holders.remove(mine)
+
+
+@contextmanager
+def beside_runner(connection: duckdb.DuckDBPyConnection, lags: Callable[[], Lags]) -> Iterator[None]:
+    with _guard:
+        _runners.append((connection, lags))
+    try:
+        yield
+    finally:
+        with _guard:
+            _runners.remove((connection, lags))
+
+
+def runner_lags(connection: duckdb.DuckDBPyConnection) -> Lags | None:
+    with _guard:
+        return next((lags() for other, lags in _runners if _share_an_instance(connection, other)), None)
 
 
 def _share_an_instance(first: duckdb.DuckDBPyConnection, second: duckdb.DuckDBPyConnection) -> bool:

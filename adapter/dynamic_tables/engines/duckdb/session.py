@@ -15,6 +15,7 @@ from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.definition import Definition
 from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
+from dynamic_tables.engines.duckdb.capture.side_feed import DuckDBSideFeed
 from dynamic_tables.engines.duckdb.catalog_store import Decoded, DuckDBCatalogStore
 from dynamic_tables.engines.duckdb.dialect import DuckDBDialect
 from dynamic_tables.engines.duckdb.functions import Registrations
@@ -63,6 +64,8 @@ class DuckDBSession(Session):
         self.resources = ExitStack()
         """Closed with the session, whether or not it has committed."""
         self.is_cancelled = False
+        self.is_beside = False
+        """Whether it is that of a side round, which writes nothing that tables share."""
         self.expected: set[TableName] = set()
         self.row_counts = RowCounts(self)
         self._watch = watch
@@ -111,9 +114,15 @@ class DuckDBSession(Session):
             raise
 
     def raise_if_cancelled(self) -> None:
-        """For long work outside DuckDB, which forgets an interrupt that comes between two statements."""
         if self.is_cancelled:
             raise Interrupted(_INTERRUPTED)
+
+    def can_interrupt(self, record: Record) -> bool:
+        called = (each for each in (record.plan.dependencies if record.plan else ()) if each.arguments is not None)
+        return not any(self.inspector.calls_python(each.parts[0]) for each in called)
+
+    def interrupt(self) -> None:
+        self.connection.interrupt()
 
     def execute_aside(self, sql: str) -> None:
         """Commits at once, whatever becomes of the round."""
@@ -188,7 +197,8 @@ class DuckDBSession(Session):
         self.execute("COMMIT")
         while self.after_commit:
             self.after_commit.pop()()
-        self._watch.committed(self.path, self._seen)
+        if not self.is_beside:
+            self._watch.committed(self.path, self._seen)
 
     def roll_back(self) -> bool:
         return True
@@ -198,7 +208,7 @@ class DuckDBSession(Session):
         self.row_counts = RowCounts(self, names)
 
     def is_untouched(self, name: TableName) -> bool:
-        if name.key[0] != fold(self.database) or not self.is_writing:
+        if name.key[0] != fold(self.database) or not self.is_writing or self.is_beside:
             return False
         self._seen.add(name)
         return self._watch.is_untouched(name)
@@ -229,6 +239,10 @@ class DuckDBSession(Session):
 
     def feed(self, catalog: Catalog) -> DuckDBFeed:
         return DuckDBFeed(self, catalog)
+
+    def side_feed(self, catalog: Catalog, before: DuckDBSession) -> DuckDBSideFeed:
+        self.is_beside = True
+        return DuckDBSideFeed(self, catalog, before)
 
     def table_store(self, record: Record) -> DuckDBTableStore:
         return DuckDBTableStore(self, record)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -117,10 +119,33 @@ def _differing(session: DuckDBSession, values: Mapping[str, str]) -> dict[str, s
     return {name: value for (name, value), now in zip(values.items(), current, strict=True) if str(now) != value}
 
 
+@dataclass(eq=False)
+class _Override:
+    connection: str
+    name: str
+    earlier: Any
+
+
+_guard = threading.Lock()
+_overrides: list[_Override] = []
+"""In force, oldest first."""
+
+
+def _end(override: _Override) -> Any:
+    """Returns the value to restore. A round beside this one that has set it since must restore that value too."""
+    with _guard:
+        for later in _overrides[_overrides.index(override) + 1 :]:
+            if (later.connection, fold(later.name)) == (override.connection, fold(override.name)):
+                later.earlier = override.earlier
+                break
+        _overrides.remove(override)
+        return override.earlier
+
+
 @contextmanager
 def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[None]:
     """threads and memory_limit belong to the whole database, so they are put back afterwards."""
-    earlier: dict[str, Any] = {}
+    overrides: list[_Override] = []
     scope = "SESSION " if session.served else ""
     try:
         for name, value in settings.items():
@@ -136,10 +161,13 @@ def overridden(session: DuckDBSession, settings: Mapping[str, Any]) -> Iterator[
                     _warn_once(f"refresh_settings {name} would apply to the server's clients too, so it is ignored.")
                     continue
                 raise ConfigError(f"refresh_settings {name} = {value!r} was refused ({error}). Correct it.") from None
-            earlier[name] = current
+            overrides.append(override := _Override(session.registrations.token, name, current))
+            with _guard:
+                _overrides.append(override)
         yield
     finally:
-        for name, value in earlier.items():
+        for override in overrides:
+            name, value = override.name, _end(override)
             try:
                 _restore(session.connection, scope, name, value)
             except duckdb.Error:

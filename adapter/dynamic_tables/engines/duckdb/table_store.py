@@ -175,10 +175,8 @@ class DuckDBTableStore(TableStore):
     def _compact_state(self) -> None:
         """Deleted rows keep their space, and slow scans, until a table is written afresh."""
         session = self.session
-        prefixes = [
-            f"state_{self.record.id}_",
-            *(f"source_{source}_capture_image" for source in self.record.progress.cursors),
-        ]
+        sources = () if session.is_beside else self.record.progress.cursors
+        prefixes = [f"state_{self.record.id}_", *(f"source_{source}_capture_image" for source in sources)]
         mine = " OR ".join(f"starts_with(table_name, {literal(prefix)})" for prefix in prefixes)
         where = f"database_name = {literal(session.database)} AND schema_name = '{INTERNAL_SCHEMA}' AND ({mine})"
         for name, slots in session.fetch(f"SELECT table_name, estimated_size FROM duckdb_tables() WHERE {where}"):

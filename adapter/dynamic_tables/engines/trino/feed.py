@@ -61,6 +61,9 @@ class SnapshotFeed:
     def force_reread(self, consumer: Record) -> None:
         """A snapshot cannot miss a change."""
 
+    def capture(self, consumer: Record, source: Source, columns: Sequence[str]) -> None:
+        """Iceberg keeps the changes itself."""
+
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
         table, source_id = _table(source), source.identifier(self._session.database)
         pin, parent = self._pin(table), self._catalog.tables.get(table)

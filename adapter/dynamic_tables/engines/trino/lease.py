@@ -16,6 +16,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from dynamic_tables.engines.claims import Claims
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.engines.trino.client import Client, Rejected, Unreachable
 from dynamic_tables.errors import DynamicTableError
@@ -40,7 +41,7 @@ class Lease:
         self._renewing = threading.Lock()
         self._announcement = ""
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Claims:
         self._threads.acquire()
         try:
             if not self._depth:
@@ -49,6 +50,7 @@ class Lease:
             self._threads.release()
             raise
         self._depth += 1
+        return Claims()
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1

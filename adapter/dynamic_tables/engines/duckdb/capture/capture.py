@@ -52,6 +52,10 @@ class Capture(ABC, Generic[M]):
     def poll(self) -> Change:
         """The change since the last poll, which becomes the new baseline. Keeps `tracking.rows` current."""
 
+    def peek(self) -> Change:
+        """What `poll` would find, with no write to the database. Nothing, if queries read our copy of the source."""
+        return None
+
     def prepare(self) -> None:  # noqa: B027
         """Before a consumer is planned."""
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.codec import APPEND_ONLY, CHANGE_LOG, MIRROR
+from dynamic_tables.catalog.progress import AheadCursor, Cursor
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Memo, Tracking
 from dynamic_tables.config import SourceConfig
+from dynamic_tables.engines.duckdb.capture import read_ahead
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.change_log import ChangeLog
 from dynamic_tables.engines.duckdb.capture.comparison import layout_of, rows_in
@@ -26,6 +28,8 @@ from dynamic_tables.rules.changes import SourceDelta, SourceRows
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
+
+T = TypeVar("T")
 
 
 class DuckDBFeed:
@@ -48,6 +52,9 @@ class DuckDBFeed:
 
     def prepare(self, consumer: Record) -> None:
         self._mirrors.sync_inputs(consumer)
+        self._prepare_files(consumer)
+
+    def _prepare_files(self, consumer: Record) -> None:
         for source in consumer.plan.sources if consumer.plan else ():
             tracking = None if source.table else self._catalog.sources.get(source.identifier(self._catalog.database))
             if tracking and tracking.method:
@@ -57,20 +64,31 @@ class DuckDBFeed:
         self._to_reread.update(consumer.plan.sources if consumer.plan else ())
         self._mirrors.to_reload.update(source.table for source in self._to_reread if source.table)
 
+    def capture(self, consumer: Record, source: Source, columns: Sequence[str]) -> None:
+        self._mending(source, columns, partial(self._follow, consumer, source, columns))
+
     def read(self, consumer: Record, source: Source, columns: Sequence[str]) -> Reading:
+        def read() -> Reading:
+            tracking = self._follow(consumer, source, columns)
+            return Reading(self._unread(consumer, tracking, columns), tracking.version, tracking.rows)
+
+        return self._mending(source, columns, read)
+
+    def _mending(self, source: Source, columns: Sequence[str], work: Callable[[], T]) -> T:
         tracking = self._catalog.tracking(source)
         try:
             with self._session.trace.purpose(f"Find what changed in {source}, and keep track of it."):
-                return self._read(consumer, source, tracking, columns)
+                return work()
         except EngineError as error:
             if not re.match(rf"Catalog Error: Table with name \S*source_{tracking.id}_\S+ does not exist", str(error)):
                 raise
         tracking.logged_rows = 0
         self._restart(source, tracking, columns, Unknown(f"a table that tracked the changes of {source} was dropped"))
-        return self._read(consumer, source, tracking, columns)
+        return work()
 
-    def _read(self, consumer: Record, source: Source, tracking: Tracking, columns: Sequence[str]) -> Reading:
-        cursor = cast(int | None, consumer.progress.cursors.setdefault(tracking.id, None))
+    def _follow(self, consumer: Record, source: Source, columns: Sequence[str]) -> Tracking:
+        tracking = self._catalog.tracking(source)
+        cursor = consumer.progress.cursors.setdefault(tracking.id, None)
         if source not in self._polled:
             self._polled.add(source)
             self._poll(source, tracking, columns)
@@ -80,7 +98,14 @@ class DuckDBFeed:
             self._log(tracking).widen(self.rows(source))
         elif cursor is None or consumer.definition.config.refresh_mode == "incremental":
             self._capture(source, tracking).add_consumer()
-        return Reading(self._log(tracking).since(cursor, columns), tracking.version, tracking.rows)
+        return tracking
+
+    def _unread(self, consumer: Record, tracking: Tracking, columns: Sequence[str]) -> Change:
+        cursor = consumer.progress.cursors.get(tracking.id)
+        logged = self._log(tracking).since(_version(cursor), columns)
+        if isinstance(cursor, AheadCursor):
+            return read_ahead.subtracted(self._session, consumer, tracking, columns, logged)
+        return logged
 
     def rows(self, source: Source) -> SourceRows:
         tracking = self._catalog.tracking(source)
@@ -133,12 +158,11 @@ class DuckDBFeed:
         self._log(tracking).add(change)
 
     def finish(self) -> None:
-        cursors: dict[str, list[int]] = {}
-        for record in self._catalog.tables.values():
-            for source_id, cursor in record.progress.cursors.items():
-                cursors.setdefault(source_id, []).extend([cursor] if isinstance(cursor, int) else [])
+        cursors = self._cursors()
         self._mirrors.release_unread()
         for tracking in list(self._catalog.sources.values()):
+            if not self._catalog.may_write(tracking.id):
+                continue
             if tracking.id not in cursors:
                 self._abandon(tracking)
                 continue
@@ -151,6 +175,15 @@ class DuckDBFeed:
             capture.finish()
         if self._session.served:
             self._session.after_commit.append(partial(self._session.served.note_catalog, self._catalog))
+
+    def _cursors(self) -> dict[str, list[int]]:
+        """By source, for each that has a consumer."""
+        cursors: dict[str, list[int]] = {}
+        for record in self._catalog.readers():
+            for source_id, cursor in record.progress.cursors.items():
+                version = _version(cursor)
+                cursors.setdefault(source_id, []).extend([] if version is None else [version])
+        return cursors
 
     def _poll(self, source: Source, tracking: Tracking, columns: Sequence[str]) -> None:
         method = self._wanted_method(source, tracking)
@@ -251,3 +284,7 @@ class DuckDBFeed:
 
     def _log(self, tracking: Tracking) -> ChangeLog:
         return self._logs.setdefault(tracking.id, ChangeLog(self._session, tracking))
+
+
+def _version(cursor: Cursor | None) -> int | None:
+    return cursor.version if isinstance(cursor, AheadCursor) else cast(int | None, cursor)

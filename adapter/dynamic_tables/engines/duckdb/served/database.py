@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from dynamic_tables.engines.database import Database, OpenDatabase
 from dynamic_tables.engines.duckdb.client_cursor import ClientCursor
 from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.served.bound_plans import steady_functions
 from dynamic_tables.engines.duckdb.served.sources import ServedSources
+from dynamic_tables.engines.engine import Lags
 from dynamic_tables.errors import ConfigError
 
 
@@ -40,6 +41,9 @@ class ServedDatabase(Database):
     ) -> Iterator[DuckDBEngine]:
         self.write_detector.visited()
         yield self.engine
+
+    def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
+        return self.engine.beside_runner(lags)
 
     def client(self, is_owner: bool = False) -> ClientCursor:
         return ClientCursor(self.engine.connection.cursor(), self.write_detector, is_owner)

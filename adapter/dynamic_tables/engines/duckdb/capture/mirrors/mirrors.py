@@ -75,7 +75,7 @@ class Mirrors:
         """Gives up the replication of each source whose last dynamic table has gone."""
         if not any(tracking.replication for tracking in self.catalog.sources.values()):
             return
-        read, unread = self._read_by(*self.catalog.tables.values()), []
+        read, unread = self._read_by(*self.catalog.readers()), []
         for table, tracking in self.catalog.copies().items():
             if state := tracking.replication:
                 if state.is_read and table not in read:

@@ -57,6 +57,9 @@ class AppendOnlyCapture(Capture[AppendOnlyMemo]):
         self._move_mark(rows, new_mark)
         return SourceDelta(self.stored(new.name), new.rows, inserts_only=True)
 
+    def peek(self) -> Change:
+        return self.poll()
+
     def recheck(self) -> Change:
         told = self.memo.checksum
         self.start()

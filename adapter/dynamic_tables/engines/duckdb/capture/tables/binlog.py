@@ -63,9 +63,7 @@ class BinlogCapture(Capture[BinlogMemo]):
             triggers.create(self.source.table, self.items, self._log_for_writers())
         self.trim(self.session, self.tracking)
         tracking = self.tracking
-        totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
-        totals += ["count(_updated_row)", "count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
-        ((logged, growth, checksum, updates, updated_rows, rows),) = self.session.fetch(select(totals, self._log))
+        logged, growth, checksum, updates, updated_rows, rows = self._log_totals()
         change = self._logged_change(logged, growth) if growth or checksum else None
         self._drained = self._log if logged else None
         tracking.rows += growth
@@ -79,6 +77,16 @@ class BinlogCapture(Capture[BinlogMemo]):
             cause = doubt or "a write did not fire its triggers"
             return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
         return change
+
+    def peek(self) -> Change:
+        logged, growth, checksum, updates, updated_rows, rows = self._log_totals()
+        self.tracking.rows += growth
+        self.memo.checksum += checksum
+        doubt = self._doubt_about_writers(logged, growth) or self._doubt_about_updates(updates, updated_rows)
+        is_in_doubt = doubt or self.memo.on_probation or not Triggers(self.session, self.tracking.id).are_intact()
+        if rows != self.tracking.rows or (is_in_doubt and not self._adds_up()):
+            return Unknown(f"the binlog of {self.source} did not add up to its rows")
+        return self._logged_change(logged, growth) if growth or checksum else None
 
     def finish(self) -> None:
         if self._drained:
@@ -104,6 +112,11 @@ class BinlogCapture(Capture[BinlogMemo]):
         paths = [consumer.definition.settings.get("search_path", []) for consumer in self.consumers]
         is_default_database = all(any(not database for database, _ in path) for path in paths)
         return f"{INTERNAL_SCHEMA}.{quote(_log_name(self.tracking))}" if is_default_database else self._log
+
+    def _log_totals(self) -> tuple[int, ...]:
+        totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
+        totals += ["count(_updated_row)", "count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
+        return self.session.fetch(select(totals, self._log))[0]
 
     def _logged_change(self, logged: int, growth: int) -> SourceDelta | None:
         # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.

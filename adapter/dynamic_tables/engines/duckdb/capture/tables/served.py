@@ -45,20 +45,17 @@ class ServedCapture(Capture[ServedMemo]):
             self._take_image()
 
     def poll(self) -> Change:
-        tracking, memo, logs = self.tracking, self.memo, self._logs()
-        logged = f"({union_all(select([*self.columns, SIGN], log.sql) for log in logs)}) AS logged"
-        sums = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(logged), SIGN)]
-        ((count, growth, difference),) = self.session.fetch(select(sums, logged))
-        change = self.netted(logged, growth) if count else None
+        logs = self._logs()
+        change, is_whole = self._logged_change(logs)
         self._drain(logs)
-        rows, checksum = tracking.rows + growth, memo.checksum + difference
-        assert self.source.table
-        is_logged = self.session.served and self.session.served.is_logged(self.source.table)
-        tracking.rows, memo.checksum = (rows, checksum) if is_logged else self._totals()
-        if (tracking.rows, memo.checksum) != (rows, checksum):
+        if not is_whole:
             return self._compared_with_image()
         self._add_to_image(change)
         return change
+
+    def peek(self) -> Change:
+        change, is_whole = self._logged_change(self._logs())
+        return change if is_whole else self._difference_from_image()
 
     def recheck(self) -> Change:
         told = self.tracking.rows, self.memo.checksum
@@ -99,10 +96,30 @@ class ServedCapture(Capture[ServedMemo]):
         rows = select([*self.columns, SIGN], change.rows.relation)
         self.memo.image_rows += self.session.execute(f"INSERT INTO {self.internal('image')} {rows}")
 
+    def _logged_change(self, logs: list[LogTable]) -> tuple[SourceDelta | None, bool]:
+        """And whether that is all that changed."""
+        tracking, memo = self.tracking, self.memo
+        logged = f"({union_all(select([*self.columns, SIGN], log.sql) for log in logs)}) AS logged"
+        sums = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(logged), SIGN)]
+        ((count, growth, difference),) = self.session.fetch(select(sums, logged))
+        change = self.netted(logged, growth) if count else None
+        rows, checksum = tracking.rows + growth, memo.checksum + difference
+        assert self.source.table
+        is_logged = self.session.served and self.session.served.is_logged(self.source.table)
+        tracking.rows, memo.checksum = (rows, checksum) if is_logged else self._totals()
+        return change, (tracking.rows, memo.checksum) == (rows, checksum)
+
     def _compared_with_image(self) -> Change:
+        change = self._difference_from_image()
+        if isinstance(change, Unknown):
+            self._take_image()
+        else:
+            self._add_to_image(change)
+        return change
+
+    def _difference_from_image(self) -> Change:
         script, image = self.script, self.internal("image")
         if self.memo.image_rows is None:
-            self._take_image()
             return Unknown(f"{self.source} had a write that the server could not log, and no before-image")
         after = union_all([select(self.items, self.relation), select(self.columns, image, f"{SIGN} < 0")])
         before = script.view("rows before", select(self.columns, image, f"{SIGN} > 0"))
@@ -111,9 +128,4 @@ class ServedCapture(Capture[ServedMemo]):
         differing = self.session.dialect.difference(
             script, script.view("rows after", after), before, self.columns, most
         )
-        if not differing:
-            self._take_image()
-            return Unknown(f"a large share of {self.source} changed", bulk=True)
-        change = self.netted(differing)
-        self._add_to_image(change)
-        return change
+        return self.netted(differing) if differing else Unknown(f"a large share of {self.source} changed", bulk=True)

@@ -88,6 +88,25 @@ class StreamCapture(Capture[StreamMemo]):
             self._take_image()
         return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
 
+    def peek(self) -> Change:
+        script, last_row_id = self.script, self.memo.last_row_id
+        if self._is_still_unchanged():
+            return None
+        fresh = script.gather("checksums", checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}"))
+        changed = stream_checksums.unequal(script, fresh, self.internal("checksums"))
+        arms = [select([*self.columns, f"1 AS {SIGN}"], self._rows, f"_row_id > {last_row_id}")]
+        if changed.count:
+            if not self.memo.has_image:
+                return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
+            old_rows = f"_row_id <= {last_row_id} AND {changed.condition}"
+            now = script.view("rows after", select(self.columns, self._rows, old_rows))
+            before = script.view("rows before", select(self.columns, self.internal("image"), changed.condition))
+            most = float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
+            if not (differing := self.session.dialect.difference(script, now, before, self.columns, most)):
+                return Unknown(f"a large share of {self.source} changed", bulk=True)
+            arms.append(select([*self.columns, SIGN], differing))
+        return self.netted(script.view("uncaptured", union_all(arms)))
+
     @cached_property
     def _rows(self) -> str:
         return f"({select(['*', f'_row_id >> {RANGE_BITS} AS {RANGE_ID}'], self.with_row_ids())})"

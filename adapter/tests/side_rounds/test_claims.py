@@ -1,0 +1,124 @@
+"""What waits for a side round, and what does not."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pytest
+
+from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.engines.claims import Claims
+from runner.harness import eventually
+from side_rounds.harness import Gate, beside_a_runner
+from support import actions, assert_equals_query, internal_tables, rows
+
+MERGING = {"refresh_mode": "incremental"}
+SLOW = "select sum(gate(n)) as total from parent"
+
+
+@pytest.fixture(autouse=True)
+def family(db, tables, gate):
+    db.execute("create table t as select 1::bigint as n")
+    tables.create("parent", "select n from t", **MERGING)
+    tables.create("slow", SLOW, **MERGING)
+    tables.create("child", "select total from slow", **MERGING)
+    tables.create("sibling", "select max(n) as n from parent", **MERGING)
+    with beside_a_runner(tables):
+        yield
+
+
+def test_a_shared_parent_goes_on_even_through_a_deploy_and_a_drop(db, tables, gate):
+    with gate.holding(lambda: tables.refresh("slow", full=True)):
+        db.execute("insert into t values (2)")
+        assert actions(tables.refresh("sibling")) == {"parent": "incremental", "sibling": "incremental"}
+        tables.create("parent", "select n * 10 as n from t", **MERGING)
+        tables.drop("sibling")
+    assert rows(db, "from slow") == [(1,)]
+    assert actions(tables.refresh("child")) == {"parent": "no_change", "slow": "incremental", "child": "incremental"}
+    assert rows(db, "from child") == [(30,)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tables: tables.refresh("child"),
+        lambda tables: tables.create("slow", SLOW, target_lag="1 hour"),
+        lambda tables: tables.suspend("slow"),
+    ],
+)
+def test_whatever_needs_the_slow_table_waits_without_the_lock(db, tables, gate, monkeypatch, call):
+    waits, wait_for = [], Claims.wait_for
+
+    def noting(claims, names):
+        waits.extend(claims.readers.keys() & set(names))
+        wait_for(claims, names)
+
+    monkeypatch.setattr(Claims, "wait_for", noting)
+    db.execute("insert into t values (2)")
+    with ThreadPoolExecutor(1) as thread, gate.holding(lambda: tables.refresh("slow")):
+        waiting = thread.submit(call, DynamicTables(db.cursor()))
+        eventually(lambda: waits or waiting.done())
+        assert actions(tables.refresh("sibling"))["sibling"] == "incremental"
+        assert not waiting.done()
+    waiting.result()
+    tables.refresh()
+    assert rows(db, "from slow, child") == [(3, 3)]
+
+
+def test_a_failure_in_a_side_round_counts_once_and_concerns_no_other_table(db, tables):
+    tables.create("fragile", "select gate(n)::tinyint as n from t", **MERGING)
+    tables.create("quick_and_fragile", "select n::tinyint as n from t", **MERGING)
+    db.execute("insert into t values (1000)")
+    with pytest.raises(DynamicTableError, match="1000"):
+        tables.refresh()
+    assert rows(db, "from fragile, child, sibling") == [(1, 1001, 1000)]
+    for name in ("fragile", "quick_and_fragile"):
+        assert [result.action for result in tables.history(name)] == ["failed", "full"]
+
+
+def test_a_deploy_that_fails_in_its_side_round_leaves_nothing(db, tables):
+    db.execute("create table words as select 'one' as word")
+    before = internal_tables(db)
+    with pytest.raises(DynamicTableError, match="'one'"):
+        tables.create("new", "select gate(word::bigint) as n from words")
+    tables.refresh("sibling")
+    assert tables.definition("new") is None and internal_tables(db) == before
+
+
+def test_two_rounds_that_set_one_setting_put_it_back(db, tables, gate):
+    threads, second = rows(db, "select current_setting('threads')"), Gate(db, "second_gate")
+    tables.create("slow", SLOW, refresh_settings={"threads": 11})
+    tables.create("other", "select second_gate(n) as n from t", refresh_settings={"threads": 12})
+    first = gate.holding(lambda: tables.refresh("slow", full=True))
+    first.__enter__()
+    with second.holding(lambda: tables.refresh("other", full=True)):
+        first.__exit__(None, None, None)
+    assert rows(db, "select current_setting('threads')") == threads
+
+
+KILLED = """
+import os, sys, duckdb
+from dynamic_tables import DynamicTables
+from side_rounds.harness import Gate, beside_a_runner
+
+db = duckdb.connect(sys.argv[1])
+gate, tables = Gate(db), DynamicTables(db)
+db.execute("create table t as select 1::bigint as n")
+tables.create("quick", "select n from t", refresh_mode="incremental")
+tables.create("slow", "select sum(n) as total from t", refresh_mode="incremental")
+db.execute("insert into t values (2)")
+with beside_a_runner(tables), gate.holding(lambda: tables.create("slow", "select sum(gate(n)) from t")):
+    db.execute("insert into t values (4)")
+    tables.refresh("quick")
+    os._exit(9)
+"""
+
+
+def test_a_crash_during_a_side_round_loses_only_that(tmp_path):
+    path = tmp_path / "shop.duckdb"
+    program = f"import sys; sys.path[:] = {sys.path!r}\n{KILLED}"
+    assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
+    with duckdb.connect(path) as db:
+        assert actions(DynamicTables(db).refresh()) == {"quick": "no_change", "slow": "incremental"}
+        assert_equals_query(db, "slow", "select sum(n) as total from t")
