@@ -70,9 +70,14 @@ def _net(name: str) -> str:
     return f"sum(CASE WHEN {SIGN} < 0 THEN -{name} ELSE {name} END)"
 
 
+def _over(function: str, value: str, condition: str) -> str:
+    # With FILTER, DuckDB gives each aggregate a buffer for the arguments of all.
+    return f"{function}(CASE WHEN {condition} THEN {value} END)"
+
+
 def _extreme(function: str, value: Column) -> Total:
     name = f"{value}_{function}"
-    kept, deleted, inserted = (f"{function}({name}) FILTER (WHERE {SIGN} {test} 0)" for test in (">=", "<", ">"))
+    kept, deleted, inserted = (_over(function, name, f"{SIGN} {test} 0") for test in (">=", "<", ">"))
     reaches = "<=" if function == "min" else ">="
     stale = f"(({deleted} {reaches} {kept} OR {kept} <> {kept}) AND NOT coalesce({inserted} {reaches} {kept}, FALSE))"
     return Total(name, f"{function}({value})", kept, stale)
@@ -87,7 +92,7 @@ def _float_sum(name: str, value: Column, count: Total, dialect: Dialect) -> list
 
     whole = integer_sum("whole", f"round({double})")
     fraction = integer_sum("fraction", f"({double} - round({double})) * {_SCALE}")
-    odd = added(f"{value}_odd", f"count(*) FILTER (WHERE NOT {in_range})")
+    odd = added(f"{value}_odd", _over("count", "1", f"NOT {in_range}"))
     merged = f"CAST({whole.merged} AS DOUBLE) + CAST({fraction.merged} AS DOUBLE) / {_SCALE}"
     stale = f"({odd.merged} > 0 OR {count.merged} BETWEEN 1 AND {_FEWEST_FLOATS})"
     return [whole, fraction, odd, Total(name, f"sum({double})", merged, stale, stale_on_insert=True)]
