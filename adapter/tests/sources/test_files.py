@@ -8,8 +8,9 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError
-from dynamic_tables.engines.duckdb.capture.files import listing
+from dynamic_tables.engines.duckdb.capture.files import file_set, listing
 from dynamic_tables.engines.duckdb.capture.files.capture import FileCapture
+from dynamic_tables.tracing import recording
 from support import assert_equals_query, rows
 
 CSV = "select * from read_csv('in/*.csv')"
@@ -116,6 +117,23 @@ def test_files_as_people_save_them(db, follow, text, earlier_files):
     changes_types = text.startswith("b,a") and earlier_files == 1
     assert refresh().action == ("full" if changes_types else "incremental")
     assert rows(db, "select a::int, b from copy where b <> 'x'") == [(2, "y")]
+
+
+def test_many_new_files_are_not_each_compared_with_all_others(db, follow, monkeypatch):
+    monkeypatch.setattr(file_set, "_MOST_LISTED_PATHS", 2)
+
+    def add(parts):
+        for part in parts:
+            db.execute(f"copy (select {part} as n) to '{save(f'part={part:02}/data.parquet', '')}'")
+
+    add(range(0, 40, 4))
+    refresh = follow("select * from read_parquet('in/*/*.parquet')")
+    add(part for part in range(10, 30) if part % 4)
+    with recording() as trace:
+        result = refresh()
+    assert (result.action, result.rows_inserted) == ("incremental", 15)
+    (read,) = (each.sql for each in trace.statements if "new_files AS" in each.sql)
+    assert read.partition("WHERE")[2].count("data.parquet") == 4
 
 
 def test_a_new_file_changes_the_types(db, follow):

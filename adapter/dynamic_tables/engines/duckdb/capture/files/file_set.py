@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 _PATH = "_dynamic_tables_path"
+_MOST_LISTED_PATHS = 64
 
 
 class FileSet:
@@ -46,7 +47,7 @@ class FileSet:
         return not set(self.files) <= set(list_files(self._session, self.reader, self._listed_at))
 
     def query(self, items: list[str], types: list[str], files: list[File]) -> str:
-        """The items, which have these types, and the `path` of each row in these files."""
+        """The items, which have these types, and the `path` of each row in these files, and perhaps in some others."""
         wanted = {file.path for file in files}
         sample = [] if self._read_alike_alone(files, types) else self._sample.sniffed + self._sample.partitions
         opened = wanted | {file.path for file in sample}
@@ -58,8 +59,7 @@ class FileSet:
             call, path = self.reader.call(path_list(paths)), "filename"
             if self._has_column("filename"):
                 path = f"({text_list(paths)})[CAST(file_index AS BIGINT) + 1]"
-        where = f"list_contains({text_list(sorted(wanted))}, {path})" if opened != wanted else ""
-        return select([*items, f"{path} AS path"], call, where)
+        return select([*items, f"{path} AS path"], call, _pruning(path, sorted(wanted), sorted(opened - wanted)))
 
     @cached_property
     def listing_digest(self) -> str:
@@ -125,6 +125,18 @@ class FileSet:
 
     def _at(self, places: list[int]) -> list[File]:
         return [self.files[place] for place in places]
+
+
+def _pruning(path: str, wanted: list[str], skipped: list[str]) -> str:
+    """DuckDB copies the condition for each file that it tests, so a long one would take quadratic time."""
+    if not skipped:
+        return ""
+    if len(wanted) <= _MOST_LISTED_PATHS:
+        return f"list_contains({text_list(wanted)}, {path})"
+    # As bytes, whatever the default collation.
+    among = [each for each in skipped if wanted[0] < each < wanted[-1]][:_MOST_LISTED_PATHS]
+    first, last, *others = (f"encode({literal(each)})" for each in (wanted[0], wanted[-1], *among))
+    return " AND ".join([f"encode({path}) BETWEEN {first} AND {last}", *(f"encode({path}) <> {e}" for e in others)])
 
 
 def _digest_of(files: Iterable[File]) -> str:
