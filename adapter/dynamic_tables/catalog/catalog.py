@@ -6,7 +6,7 @@ import pickle
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.catalog.records import Record
@@ -15,6 +15,8 @@ from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.results import RefreshResult
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -56,13 +58,9 @@ class Catalog:
         records, sources = store.load()
         self._stored_tables = {record.id: record for record in records}
         self._stored_sources = {source.id: source for source in sources}
-        # As deepcopy, in a tenth of the time.
-        progresses, sources = pickle.loads(pickle.dumps(([record.progress for record in records], sources)))
-        self.tables = {
-            record.name: Record(record.id, record.entry, progress, record.data_time)
-            for record, progress in zip(records, progresses, strict=True)
-        }
-        self.sources: dict[str, Tracking] = {source.id: source for source in sources}
+        # One by one, since tables whose progress is stored alike are loaded with one object.
+        self.tables = {each.name: Record(each.id, each.entry, _copy(each.progress), each.data_time) for each in records}
+        self.sources = {source.id: source for source in _copy(sources)}
         self.claimed: Mapping[TableName, Record] = {}
         """The tables that side rounds are refreshing, as readers."""
         self._readers: list[Record] = []
@@ -138,6 +136,11 @@ class Catalog:
         edits.removed_tables, edits.removed_sources = list(self._stored_tables), list(self._stored_sources)
         assert all(map(self.may_write, edits.ids)), "a round wrote to what another has claimed"
         self.store.save(edits)
+
+
+def _copy(value: T) -> T:
+    """As deepcopy, in a tenth of the time."""
+    return pickle.loads(pickle.dumps(value))
 
 
 def not_dynamic(name: TableName) -> ConfigError:
