@@ -41,6 +41,10 @@ class Dialect(ABC):
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
         """The query for signed rows without the pairs that cancel. Rows cancel only if they are identical."""
 
+    def net_of_many(self, relation: str, columns: Columns, collated: bool) -> str:
+        """As `net`, in a form that may take longer to plan and less for each row."""
+        return self.net(relation, columns, collated)
+
     def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
         net = self.net(relation, columns, collated=True)
         return script.row(f"SELECT count(*) FROM ({net}) AS net", CANCELS_OUT) == (0,)

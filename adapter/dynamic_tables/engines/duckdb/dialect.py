@@ -14,11 +14,12 @@ from dynamic_tables.plan.operators import Columns
 from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect
-from dynamic_tables.rules.script import Script, select, subquery
+from dynamic_tables.rules.script import Script, select, subquery, union_all
 from dynamic_tables.syntax.expressions import Column, listed
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
 _MOST_PRUNING_KEYS = 2
+_COPIES = f"unnest(repeat([sign(_net)::INTEGER], abs(_net)::BIGINT)) AS {SIGN}"
 
 
 class DuckDBDialect(Dialect):
@@ -46,14 +47,23 @@ class DuckDBDialect(Dialect):
         return identity(columns, collated)
 
     def net(self, relation: str, columns: Columns, collated: bool) -> str:
-        # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
-        totals = select([*columns, f"sum({SIGN}::DOUBLE) AS _net"], relation, group_by=identity(columns, collated))
-        signs = f"unnest(repeat([sign(_net)::INTEGER], abs(_net)::BIGINT)) AS {SIGN}"
-        return select([*columns, signs], subquery(totals), "_net <> 0")
+        return select([*columns, _COPIES], subquery(_summed(relation, columns, collated)), "_net <> 0")
+
+    def net_of_many(self, relation: str, columns: Columns, collated: bool) -> str:
+        # unnest is a third of the time, and few rows need it.
+        arms = [
+            select([*columns, f"_net::INTEGER AS {SIGN}"], "_summed", "abs(_net) = 1"),
+            select([*columns, _COPIES], "_summed", "abs(_net) > 1"),
+        ]
+        summed = f"WITH _summed AS MATERIALIZED {subquery(_summed(relation, columns, collated))}"
+        return select(["*"], subquery(f"{summed}\n{union_all(arms)}"))
 
     def nets_to_nothing(self, script: Script, relation: str, columns: Columns) -> bool:
-        hashed = row_hash((column.name, column.type) for column in columns)
-        return script.row(f"SELECT sum(CAST({hashed} >> 1 AS BIGINT) * {SIGN}) FROM {relation}", CANCELS_OUT) == (0,)
+        # DuckDB's own hash misses some differences, but it is far quicker, and most changes show in it.
+        exact = row_hash((column.name, column.type) for column in columns)
+        hashes = dict.fromkeys([f"hash(~hash({listed(columns) or 1}))", exact])
+        sums = (f"SELECT sum(CAST({hashed} >> 1 AS BIGINT) * {SIGN}) FROM {relation}" for hashed in hashes)
+        return all(script.row(query, CANCELS_OUT) == (0,) for query in sums)
 
     def average(self, total: str, count: str, value_type: str, result_type: str) -> str:
         _, scale = decimal_digits(value_type) or (0, 0)
@@ -99,3 +109,8 @@ class DuckDBDialect(Dialect):
 
     def _delete(self, table: str, touched: Probe | None) -> str:
         return f"DELETE FROM {table}" + (f"\nWHERE {self.matches(touched)}" if touched else "")
+
+
+def _summed(relation: str, columns: Columns, collated: bool) -> str:
+    # An integer sum gets bounds from a row estimate, which is wrongly 0 over a left join with an empty side.
+    return select([*columns, f"sum({SIGN}::DOUBLE) AS _net"], relation, group_by=identity(columns, collated))

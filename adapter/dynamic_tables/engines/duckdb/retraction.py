@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dynamic_tables.engines.duckdb.hashing import distinguishing, identity
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.names import fold, quote, quoted_list
+from dynamic_tables.rules import join
 from dynamic_tables.rules.changes import SIGN, Delta
 from dynamic_tables.rules.script import Script, TableHints, select, subquery
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column
 
 _SMALL_TABLE_ROWS = 100_000
 _MOST_PRUNING_COLUMNS = 3
+_WENT = "Delete the rows that went."
 
 
 class Retraction:
@@ -21,31 +23,39 @@ class Retraction:
     ) -> None:
         self._script, self._table, self._columns, self._collated = script, table, columns, collated
         self._facts = script.hints.get(table, TableHints())
+        self._is_large = (change.rows or 0) >= join.LARGE_CHANGE_ROWS
         self._deletes = script.view("deleted rows", select(columns.values(), change.relation, f"{SIGN} < 0"))
 
     def run(self) -> int:
         """Returns the number of rows deleted."""
-        hides_row_ids = any(fold(name) == "rowid" for name in self._columns)
         if self._facts.distinct and not self._pruning():
-            statement = (
-                f"DELETE FROM {self._table} AS stored USING {self._deletes} AS deleted\nWHERE {self._identical()}"
-            )
-            return self._script.write(self._script.complete(statement), 0, "Delete the rows that went.")
-        if self._facts.distinct and not hides_row_ids:
-            matching = f"{self._candidates()} AS stored SEMI JOIN {self._deletes} AS deleted\n  ON {self._identical()}"
-            return self._delete(select(["stored.rowid"], matching))
+            using = f"USING {self._deletes} AS deleted\nWHERE {self._identical()}"
+            statement = self._script.complete(f"DELETE FROM {self._table} AS stored {using}")
+            return self._script.write(statement, 0, _WENT)
+        if any(fold(name) == "rowid" for name in self._columns):
+            return self._delete_without_row_ids(self._counted())
+        candidates = self._candidates()
+        matching = f"{candidates} AS stored SEMI JOIN {self._deletes} AS deleted\n  ON {self._identical()}"
+        if self._facts.distinct:
+            return self._delete(select(["stored.rowid"], matching), _WENT)
+        if self._is_large:
+            # Numbering the copies of each row takes three times as long, and most tables have one of each.
+            every_copy = select(["unnest(list(stored.rowid))"], matching)
+            none_stays = f"count(*) = ({select(['count(*)'], self._deletes)})"
+            if deleted := self._delete(f"{every_copy}\nHAVING {none_stays}", f"{_WENT} This needs all copies to go."):
+                return deleted
+        copies = self._copies(["stored.rowid"], candidates, self._counted(), "<=")
+        return self._delete(copies, "Delete one stored copy of each row that went.")
+
+    def _counted(self) -> str:
         values = tuple(self._columns.values())
         numbered = [*values, "count(*) AS _copies", "row_number() OVER () AS _id"]
-        counted = self._script.view(
-            "deleted copies", select(numbered, self._deletes, group_by=identity(values, self._collated))
-        )
-        if hides_row_ids:
-            return self._delete_without_row_ids(counted)
-        return self._delete(self._copies(["stored.rowid"], self._candidates(), counted, "<="))
+        query = select(numbered, self._deletes, group_by=identity(values, self._collated))
+        return self._script.view("deleted copies", query)
 
-    def _delete(self, ids: str) -> int:
+    def _delete(self, ids: str, purpose: str) -> int:
         statement = f"DELETE FROM {self._table} WHERE rowid IN {subquery(self._script.complete(ids))}"
-        return self._script.write(statement, 0, "Delete one stored copy of each row that went.")
+        return self._script.write(statement, 0, purpose)
 
     def _delete_every_copy(self) -> int:
         tests = [*self._pruning(), f"EXISTS (SELECT 1 FROM {self._deletes} AS deleted WHERE {self._identical()})"]
