@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from dynamic_tables.plan.operators import Columns
+from dynamic_tables.plan.operators import Columns, Join
 from dynamic_tables.rules.changes import Delta, Probe
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
 CANCELS_OUT = "Check whether the change cancels out in the columns that the query reads."
+
+
+@dataclass(frozen=True)
+class SortedJoin:
+    query: Callable[[str, str], str]
+    """Given the two relations, which its items know as l and r."""
+    busy_rows: int
+    """It pays if both have more rows than this under one key."""
 
 
 class Dialect(ABC):
@@ -56,6 +65,10 @@ class Dialect(ABC):
     @abstractmethod
     def wide_sum(self, value: str) -> str:
         """An exact sum of BIGINTs that does not overflow."""
+
+    def sorted_join(self, node: Join, kind: str, items: Sequence[object], collated: bool) -> SortedJoin | None:
+        """A form of the join that does not compare every pair of rows under a key, if there is one."""
+        return None
 
     def fenced(self, query: str) -> str:
         """The query, such that the optimizer moves no condition or join into it or out of it."""

@@ -25,7 +25,7 @@ class InnerJoinRule(JoinRule):
         right = self.change_of(node.right, node.left, read_once=is_one_sided and self.joins_directly(node.left))
         terms = []
         if left:
-            terms.append(self.joined(left.relation, self.partners(node.right, left.relation), [f"l.{SIGN}"]))
+            terms.append(self.paired(left, self.partners(node.right, left.relation), [f"l.{SIGN}"]))
         if right:
             terms.append(self._with_earlier_left(left, right))
         if not terms:
@@ -41,7 +41,7 @@ class InnerJoinRule(JoinRule):
     def _with_earlier_left(self, left: Delta | None, right: Delta) -> str:
         columns, now = self.node.left.columns, self.partners(self.node.left, right.relation)
         if not left:
-            return self.joined(now, right.relation, [f"r.{SIGN}"])
+            return self.paired(now, right, [f"r.{SIGN}"])
         signed = [select([*columns, f"1 AS {SIGN}"], now), select([*columns, f"-{SIGN} AS {SIGN}"], left.relation)]
         earlier = self.script.view(f"{self.program.rules[self.node.left].hint} before", union_all(signed))
-        return self.joined(earlier, right.relation, [f"l.{SIGN} * r.{SIGN} AS {SIGN}"])
+        return self.paired(earlier, right, [f"l.{SIGN} * r.{SIGN} AS {SIGN}"])

@@ -9,7 +9,7 @@ from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe
 from dynamic_tables.rules.row_by_row import tested_in_scan
 from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.script import select
-from dynamic_tables.syntax.expressions import Column, all_of
+from dynamic_tables.syntax.expressions import Column, Expr, all_of
 
 # Netting fewer rows than this takes little longer than any statement.
 LARGE_CHANGE_ROWS = 5_000
@@ -28,6 +28,32 @@ class JoinRule(Rule[op.Join]):
         exists = self.exists(right)
         items = [f"{exists} AS {column}" if column == node.mark else column for column in node.columns]
         return select([*items, *carried], f"{left} AS l", {"semi": exists, "anti": f"NOT {exists}", "mark": ""}[kind])
+
+    def paired(self, left: Delta | str, right: Delta | str, carried: Sequence[str] = (), kind: str = "") -> str:
+        """As `joined`, for some rows and their partners. The side that is a Delta is the cheaper one to count."""
+        by_sorting = self.sorted_if_busy(kind or self.node.kind, left, right, [*self.node.columns, *carried])
+        return by_sorting or self.joined(_relation(left), _relation(right), carried, kind)
+
+    def sorted_if_busy(self, kind: str, left: Delta | str, right: Delta | str, items: Sequence[object]) -> str | None:
+        """A join that sorts, if both sides have many rows under one key."""
+        node, sides = self.node, (left, right)
+        join = self.dialect.sorted_join(node, kind, items, self.program.collated)
+        if not join or any(isinstance(s, Delta) and s.rows is not None and s.rows <= join.busy_rows for s in sides):
+            return None
+        keyed = [(left, [key.left for key in node.keys]), (right, [key.right for key in node.keys])]
+        changes_first = sorted(keyed, key=lambda each: isinstance(each[0], str))
+        if not all(self._most_rows(_relation(side), keys) > join.busy_rows for side, keys in changes_first):
+            return None
+        purpose = "Keep one side of a join that sorts, so that the optimizer knows its size."
+        first, second = (self.script.gather("to sort", select(["*"], _relation(side)), purpose) for side in sides)
+        # Within a larger statement, the optimizer may plan it as a nested loop.
+        return select(["*"], self.script.gather("sorted join", join.query(first, second), "Join the two by sorting."))
+
+    def _most_rows(self, relation: str, keys: Sequence[Expr]) -> int:
+        counts = self.script.view("rows by key", select(["count(*) AS _rows"], relation, group_by=keys))
+        purpose = "Count the rows under the busiest key of one side of a join. If both have many, the join sorts them."
+        (most,) = self.script.row(select(["max(_rows)"], counts), purpose) or (0,)
+        return most or 0
 
     def exists(self, right: str) -> str:
         return f"EXISTS (SELECT 1 FROM {right} AS r WHERE {all_of(self.node.conditions)})"
@@ -77,19 +103,25 @@ class JoinRule(Rule[op.Join]):
             on_right = [k for k in on_right if node.kind == "left" and isinstance(k.left, Column) and not k.null_safe]
         if wanted and len(on_right) > len(on_left):
             right = self._gathered(node.right, probe(wanted.relation, on_right))
-            query, applied = self.joined(self.partners(node.left, right), right, kind="inner"), on_right
+            query, applied = self.paired(self.partners(node.left, right.relation), right, kind="inner"), on_right
         elif wanted and on_left:
             left = self._gathered(node.left, probe(wanted.relation, on_left))
-            right = self.partners(node.right, left) if node.kind == "inner" else self.right_partners(left)
-            query, applied = self.joined(left, right), on_left
+            keyed = left.relation
+            partners = self.partners(node.right, keyed) if node.kind == "inner" else self.right_partners(keyed)
+            query, applied = self.paired(left, partners), on_left
         else:
             query, applied = self.joined(program.rows(node.left), program.rows(node.right)), []
         relation = self.script.view(self.hint, query)
         return relation if len(applied) == len(keys) else self.restricted(relation, wanted)
 
-    def _gathered(self, side: op.Operator, wanted: Probe | None) -> str:
+    def _gathered(self, side: op.Operator, wanted: Probe | None) -> Delta:
         relation = self.program.rows(side, wanted)
         if not self.node.keys:
-            return relation
+            return Delta(relation)
         purpose = "Look up the wanted rows on one side of a join, so that their keys can find the other side's."
-        return self.script.gather(f"wanted {self.program.rules[side].hint}", select(side.columns, relation), purpose)
+        table = self.script.table(f"wanted {self.program.rules[side].hint}", select(side.columns, relation), purpose)
+        return Delta(table.name, rows=table.rows)
+
+
+def _relation(rows: Delta | str) -> str:
+    return rows if isinstance(rows, str) else rows.relation

@@ -20,14 +20,11 @@ class OuterJoinRule(JoinRule):
         if not right:
             if not left:
                 return None
-            query = self.joined(left.relation, self.right_partners(left.relation), [f"l.{SIGN}"])
+            query = self.paired(left, self.right_partners(left.relation), [f"l.{SIGN}"])
             return Delta(script.view("join changes", query), left.inserts_only)
 
         columns = node.left.columns
-        candidates = f"{self.left_partners(right.relation)} AS l"
-        matching = self.exists(right.relation) if len(node.keys) < len(node.conditions) else ""
-        purpose = "Find the join's left rows that match a changed right row."
-        touched = script.table("affected left", select(columns, candidates, matching), purpose)
+        touched = self._touched(right)
         if not touched.rows and not left:
             return None
         earlier = self._without(left, touched)
@@ -35,12 +32,19 @@ class OuterJoinRule(JoinRule):
         asking = script.view("left to look up", union_all(select(columns, side) for side in sides))
         purpose = "Look up the right rows that the affected and the changed left rows match now."
         partners = script.gather("right after", select(node.right.columns, self.right_partners(asking)), purpose)
-        terms = [self.joined(touched.name, partners, [f"1 AS {SIGN}"])]
+        terms = [self.paired(Delta(touched.name, rows=touched.rows), partners, [f"1 AS {SIGN}"])]
         if earlier:
             before = program.before(node.right.columns, partners, self._relevant(right, asking))
-            terms.append(self.joined(earlier.relation, before, [f"l.{SIGN}"]))
+            terms.append(self.paired(earlier, before, [f"l.{SIGN}"]))
         change = Delta(script.view("after minus before", union_all(terms)))
         return program.settle("join net", node.columns, change, self.subject)
+
+    def _touched(self, right: Delta) -> Table:
+        node, candidates = self.node, self.left_partners(right.relation)
+        matching = self.exists(right.relation) if len(node.keys) < len(node.conditions) else ""
+        by_sorting = self.sorted_if_busy("semi", candidates, right, node.left.columns)
+        query = by_sorting or select(node.left.columns, f"{candidates} AS l", matching)
+        return self.script.table("affected left", query, "Find the join's left rows that match a changed right row.")
 
     def _without(self, left: Delta | None, touched: Table) -> Delta | None:
         """dA - T. It is netted only if that may cancel a good part of it."""

@@ -176,6 +176,8 @@ class Queries:
             return f"{left} asof {self.rng.choice(['', 'left'])} join {right} on {on}", scope + added
         right, added = self._item(depth, [])
         on = self._link(scope, added)
+        for bounds in self.rng.choice([[]] * 4 + [["< {}"], [">= {}", "< {}"], ["between {} and {}"]]):
+            on += f" and {self._of('int', scope)} " + bounds.format(self._of("int", added), self._of("int", added))
         if self._chance(0.3):
             on += f" {self.rng.choice(['and', 'and', 'or'])} {self._condition(scope + added, 0)}"
         return f"{left} {kind} join {right} on {on}", scope if kind in ("semi", "anti") else scope + added

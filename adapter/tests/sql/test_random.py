@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pytest
 
-from dynamic_tables.engines.duckdb import retraction
+from dynamic_tables.engines.duckdb import retraction, sorted_joins
 from dynamic_tables.engines.duckdb.capture.tables import binlog
 from dynamic_tables.rules import join, outer_join
 from sql import random_data
@@ -54,6 +54,8 @@ def _take_short_cuts(patch, bench):
     bench.tables.configure_source("a", change_capture="binlog")
     patch.setattr(binlog, "_NETTED_ROWS", 0)
     patch.setattr(join, "LARGE_CHANGE_ROWS", 1)
+    patch.setattr(sorted_joins, "_NEAREST_ROWS", 0)
+    patch.setattr(sorted_joins, "_RANGE_ROWS", 0)
     patch.setattr(outer_join, "LARGE_CHANGE_ROWS", 1)
     patch.setattr(outer_join, "_FEW_TOUCHED", 0)
     patch.setattr(retraction, "_SMALL_TABLE_ROWS", 0)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from dynamic_tables.engines.duckdb.difference import difference
 from dynamic_tables.engines.duckdb.hashing import identity, row_hash
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.engines.duckdb.retraction import Retraction
+from dynamic_tables.engines.duckdb.sorted_joins import sorted_join
 from dynamic_tables.errors import Drift
 from dynamic_tables.names import quoted_list
-from dynamic_tables.plan.operators import Columns
+from dynamic_tables.plan.operators import Columns, Join
 from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
-from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect
+from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect, SortedJoin
 from dynamic_tables.rules.script import Script, select, subquery, union_all
 from dynamic_tables.syntax.expressions import Column, listed
 
@@ -35,6 +36,9 @@ class DuckDBDialect(Dialect):
             # As a value and not a condition, the exact test stays above the one that prunes.
             exact = f"coalesce({exact}, FALSE)"
         return "(" + "\n  AND ".join([*pruning, exact]) + ")"
+
+    def sorted_join(self, node: Join, kind: str, items: Sequence[object], collated: bool) -> SortedJoin | None:
+        return sorted_join(node, kind, items, collated)
 
     def fenced(self, query: str) -> str:
         return f"{query}\nOFFSET 0"

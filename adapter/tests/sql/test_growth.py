@@ -1,0 +1,80 @@
+"""A refresh does not grow with the square of the rows under one key, nor with that of the aggregates."""
+
+import json
+
+import pytest
+
+from dynamic_tables.engines.duckdb.session import DuckDBSession
+from support import actions, assert_equals_query
+
+ROWS = 2_400
+WITHIN = "a.k = b.k and x >= y and x < y + 2"
+JOINS = {
+    "asof": "select x, y from a asof left join b on a.k = b.k and x >= y",
+    "inner": "select x, y from a join b on a.k = b.k and x between y and y + 1",
+    "left": f"select x, y from a left join b on {WITHIN}",
+    "semi": f"select x from a semi join b on {WITHIN}",
+    "semi_without_key": "select x from a where exists (from b where x between y and y + 1)",
+    "anti": "select x from a anti join b on a.k = b.k and y > x",
+    "mark": f"select x, exists (from b where {WITHIN}), exists (from b where a.k = b.k and x > y) from a",
+}
+
+
+def compared_pairs(operator):
+    """At most, by the joins that test an inequality without sorting. All rows here have one key."""
+    below = operator.get("children", ())
+    conditions = str(operator.get("extra_info", {}))
+    compares = "JOIN" in operator["type"] and operator["type"] not in ("IE_JOIN", "ASOF_JOIN")
+    is_by_pair = compares and any(symbol in conditions for symbol in ("<", ">", "BETWEEN"))
+    own = produced(below[0]) * produced(below[1]) if is_by_pair else 0
+    return own + sum(map(compared_pairs, below))
+
+
+def produced(operator):
+    return operator.get("intermediate_rows", 0) or sum(
+        map(produced, operator.get("children", []) * (operator["type"] == "UNION"))
+    )
+
+
+@pytest.fixture
+def profiles(monkeypatch):
+    """Of the statements that refreshes run."""
+    seen, fetch = [], DuckDBSession.fetch
+
+    def profiled(session, sql, *parameters):
+        if not sql.startswith("CREATE TEMP"):
+            return fetch(session, sql, *parameters)
+        session.connection.execute("pragma enable_profiling = 'no_output'")
+        rows = fetch(session, sql, *parameters)
+        seen.extend(json.loads(session.connection.get_profiling_information(format="json"))["operator"])
+        return rows
+
+    monkeypatch.setattr(DuckDBSession, "fetch", profiled)
+    return seen
+
+
+@pytest.mark.parametrize("sql", JOINS.values(), ids=JOINS)
+def test_many_changes_under_one_key_are_not_compared_with_every_row(db, tables, profiles, sql):
+    for table, column in (("a", "x"), ("b", "y")):
+        db.execute(f"create table {table} as select 1 as k, nullif(range * 4, 8) as {column} from range({ROWS})")
+    tables.create("result", sql, refresh_mode="incremental")
+    db.execute("update a set x = x + 1 where x % 8 = 0; update b set y = y - 1 where y % 12 > 0")
+    profiles.clear()
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert profiles and sum(map(compared_pairs, profiles)) < 10 * ROWS
+    assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize(
+    "item", ["max(c{})", "avg(c{}::double)", "sum(c{}) filter (k > 0)", "sum(c{}) over (order by k)"]
+)
+def test_ten_times_the_aggregates_is_ten_times_the_sql_and_no_more_statements(db, tables, item):
+    db.execute(f"create table t as select 1 as k, {', '.join(f'1 as c{n}' for n in range(10, 60))}")
+    merges = []
+    for count in (5, 50):
+        items = ", ".join(f"{item.format(n)} as r{n}" for n in range(10, 10 + count))
+        tables.create("result", f"select k, {items} from t" + " group by k" * ("over" not in item))
+        merges.append(tables.explain("result").merge_sql)
+    assert len(merges[1]) < 10 * len(merges[0]) and merges[1].count(";\n") == merges[0].count(";\n")
+    # DuckDB gives each aggregate with a FILTER a buffer for the arguments of all.
+    assert "FILTER (" not in merges[1]
