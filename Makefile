@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE TRINO_TESTS
 export PYTHONPATH := $(CURDIR):$(CURDIR)/adapter
 
 .PHONY: setup demo demo-live test test-fast test-paimon test-superset lint fuzz fuzz-history fuzz-protocol fuzz-rewrite
-.PHONY: bench bench-serve bench-sources bench-postgres bench-runner demo-lake demo-trino test-trino bench-trino
+.PHONY: bench bench-small bench-serve bench-sources bench-postgres bench-runner demo-lake demo-trino test-trino bench-trino
 
 setup: .venv/installed
 
@@ -74,6 +74,9 @@ fuzz: setup
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)
 
+bench-small: setup
+	$(PYTHON) -m benchmarks.small
+
 demo-lake: setup
 	$(PYTHON) -m integration_tests.lake.demo
 
@@ -88,6 +91,7 @@ bench-postgres: setup
 
 bench-runner: setup
 	$(PYTHON) -m benchmarks.runner lag
+	$(PYTHON) -m benchmarks.runner lag --served --refresh-mode incremental --idle-seconds 0
 	$(PYTHON) -m benchmarks.runner endurance --rows 5000
 
 # These install Trino from conda-forge, with micromamba, mamba or conda, unless TRINO_HOME names an installation.

@@ -7,7 +7,10 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -16,32 +19,46 @@ from benchmarks.runner import workload
 from dynamic_tables import DynamicTables
 from dynamic_tables.project.file_lock import wait_for_file
 from dynamic_tables.runner.status_file import StatusFile
+from integration_tests.tpch.live import serving
 
+Connect = Callable[[], Any]
 _WARM_UP_SECONDS = 15
 _SAMPLE_SECONDS = 0.25
 _WRITE_EVERY_SECONDS = 1.0
 
 
-def measure(path: Path, sources: int, busy_seconds: float, idle_seconds: float) -> None:
-    command = [sys.executable, "-m", "dynamic_tables.cli", "run", "--database", str(path)]
-    with path.with_name("runner.log").open("w") as log, subprocess.Popen(command, stderr=log) as runner:
-        try:
-            busy = _beside_a_writer(path, runner.pid, sources, busy_seconds) if busy_seconds else None
-            if idle_seconds:
-                time.sleep(_WARM_UP_SECONDS)
-                lags, cpu = _watch(path, runner.pid, idle_seconds)
-                print(f"Idle, for {idle_seconds:g} s: lag {spread(lags)}; runner at {cpu:.2%} of a core")
-        finally:
-            runner.terminate()
+def measure(path: Path, sources: int, busy_seconds: float, idle_seconds: float, is_served: bool) -> None:
+    with (_server if is_served else _runner)(path) as (pid, connect):
+        busy = _beside_a_writer(path, pid, connect, sources, busy_seconds) if busy_seconds else None
+        if idle_seconds:
+            time.sleep(_WARM_UP_SECONDS)
+            lags, cpu = _watch(path, pid, idle_seconds)
+            print(f"Idle, for {idle_seconds:g} s: lag {spread(lags)}; runner at {cpu:.2%} of a core")
     if busy:
         _check(path, *busy)
 
 
-def _beside_a_writer(path: Path, pid: int, sources: int, seconds: float) -> tuple[float, float]:
+@contextmanager
+def _runner(path: Path) -> Iterator[tuple[int, Connect]]:
+    command = [sys.executable, "-m", "dynamic_tables.cli", "run", "--database", str(path)]
+    with path.with_name("runner.log").open("w") as log, subprocess.Popen(command, stderr=log) as runner:
+        try:
+            yield runner.pid, lambda: wait_for_file(lambda: duckdb.connect(path), 60)
+        finally:
+            runner.terminate()
+
+
+@contextmanager
+def _server(path: Path) -> Iterator[tuple[int, Connect]]:
+    with serving(path) as server:
+        yield server.pid, server.connect
+
+
+def _beside_a_writer(path: Path, pid: int, connect: Connect, sources: int, seconds: float) -> tuple[float, float]:
     """Returns when the measurement started and ended."""
     stop_writing = threading.Event()
     waits: list[float] = []
-    writer = threading.Thread(target=_write_steadily, args=(path, sources, stop_writing, waits))
+    writer = threading.Thread(target=_write_steadily, args=(connect, sources, stop_writing, waits))
     writer.start()
     try:
         time.sleep(_WARM_UP_SECONDS)
@@ -53,14 +70,14 @@ def _beside_a_writer(path: Path, pid: int, sources: int, seconds: float) -> tupl
         stop_writing.set()
         writer.join()
     print(f"Beside a writer, for {seconds:g} s: lag {spread(lags)}; runner at {cpu:.0%} of a core")
-    print(f"  the writer made {len(waits)} commits, and waited for the file {spread(waits)}")
+    print(f"  the writer made {len(waits)} commits, and waited to connect {spread(waits)}")
     return started, ended
 
 
-def _write_steadily(path: Path, sources: int, stop: threading.Event, waits: list[float]) -> None:
+def _write_steadily(connect: Connect, sources: int, stop: threading.Event, waits: list[float]) -> None:
     while not stop.wait(_WRITE_EVERY_SECONDS):
         asked = time.monotonic()
-        with wait_for_file(lambda: duckdb.connect(path), 60) as connection:
+        with connect() as connection:
             waits.append(time.monotonic() - asked)
             workload.write(connection, sources)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import duckdb
+import psycopg
 
 from dynamic_tables import DynamicTables
 
@@ -47,14 +48,14 @@ def models(width: int) -> dict[str, str]:
     }
 
 
-def write(connection: duckdb.DuckDBPyConnection, sources: int) -> None:
+def write(connection: duckdb.DuckDBPyConnection | psycopg.Connection, sources: int) -> None:
     """One transaction of inserts, updates and deletes in each source, which keeps its size."""
     count = CHANGES_PER_KIND
-    connection.begin()
+    connection.execute("BEGIN")
     for source in range(sources):
         table = f"events_{source}"
         ((oldest, newest),) = connection.execute(f"SELECT min(id), max(id) FROM {table}").fetchall()
         connection.execute(f"INSERT INTO {table} SELECT {_EVENT} FROM range({newest + 1}, {newest + 1 + count}) t(id)")
         connection.execute(f"UPDATE {table} SET amount = amount + 1 WHERE id > {newest - count} AND id <= {newest}")
         connection.execute(f"DELETE FROM {table} WHERE id < {oldest + count}")
-    connection.commit()
+    connection.execute("COMMIT")
