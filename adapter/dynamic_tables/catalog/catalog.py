@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from dynamic_tables.catalog.progress import Progress
@@ -84,7 +85,30 @@ class Catalog:
         return {table: tracking for table, tracking in named if table.identifier(self.database) == tracking.id}
 
     def consumers(self, source_id: str) -> list[Record]:
-        return [record for record in self.readers() if source_id in record.progress.cursors]
+        there = (each for each in self._ever_consumers.get(source_id, ()) if self.tables.get(each.name) is each)
+        return [record for record in (*there, *self._readers) if source_id in record.progress.cursors]
+
+    def note_cursors(self, record: Record) -> None:
+        """After a table may have got a cursor on another source."""
+        for source_id in record.progress.cursors:
+            self._ever_consumers.setdefault(source_id, {})[record] = None
+
+    @cached_property
+    def _ever_consumers(self) -> dict[str, dict[Record, None]]:
+        found: dict[str, dict[Record, None]] = {}
+        for record in self.tables.values():
+            for source_id in record.progress.cursors:
+                found.setdefault(source_id, {})[record] = None
+        return found
+
+    def lineage(self, names: Iterable[TableName]) -> set[TableName]:
+        """The tables, and all that their refreshes bring up to date first."""
+        found = set(waiting := list(names))
+        for record in filter(None, map(self.tables.get, waiting)):
+            parents = [each for each in record.upstream if each in self.tables and each not in found]
+            found.update(parents)
+            waiting += parents
+        return found
 
     def readers(self) -> list[Record]:
         """The tables, and those of side rounds once more: they may be new, and their cursors are not stored yet."""

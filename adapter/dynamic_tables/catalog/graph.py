@@ -63,13 +63,13 @@ class Graph:
         return {slot: size for slot, size in self.held_wal.items() if name in self._slot_readers.get(slot, [name])}
 
     @cached_property
-    def _slot_readers(self) -> dict[str, list[TableName]]:
-        readers: dict[str, list[TableName]] = {}
+    def _slot_readers(self) -> dict[str, set[TableName]]:
+        readers: dict[str, set[TableName]] = {}
         for name, record in self.records.items():
             for each in record.inputs:
                 source = self.sources.get((name.database, each.identifier(name.database)))
                 if source and source.replication:
-                    readers.setdefault(source.replication.slot, []).append(name)
+                    readers.setdefault(source.replication.slot, set()).add(name)
         return readers
 
     def own_lag(self, name: TableName) -> float | None:

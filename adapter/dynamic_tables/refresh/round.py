@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
-from dynamic_tables.catalog.graph import Graph, reachable
+from dynamic_tables.catalog.graph import Graph
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.claims import Claimed, Claims
 from dynamic_tables.engines.engine import Engine
@@ -97,7 +97,9 @@ class Round(Transaction):
 
     def refresh_requested(self, task: Task = ORDINARY) -> None:
         catalog, request = self.catalog, self._request
-        names = Graph(catalog.tables.values()).records if request.tables is None else request.tables
+        if request.tables is None and self._setbacks.order.keys() != catalog.tables.keys():
+            self._setbacks.order = dict.fromkeys(Graph(catalog.tables.values()).records)
+        names: Collection[TableName] = self._setbacks.order if request.tables is None else request.tables
         # What an earlier attempt got through comes last, or each failure would have it done again.
         names = sorted(names, key=self._setbacks.visited.__contains__)
         asked = [catalog.get(name) for name in names]
@@ -135,6 +137,7 @@ class Round(Transaction):
         is_paused = name in request.held or (request.skip_suspended and record.progress.suspended)
         blocker = name if is_paused else self._claimed_among([name]) or self._try_each_way(record, task)
         self._blockers[self._path.pop()] = blocker
+        self.catalog.note_cursors(record)
         self._setbacks.visited.setdefault(name, len(self._setbacks.visited))
         if blocker and blocker != name:
             self._outcome.blockers[name] = blocker
@@ -310,12 +313,10 @@ class Round(Transaction):
 
     def _refresh_tested(self, names: list[TableName]) -> None:
         """The two sides of a `relationships` test must be of one snapshot."""
-        tables = self.catalog.tables
-        if others := [name for name in names if name in tables and name not in self._path]:
-            parents = {name: each.upstream for name, each in tables.items()}
-            for name in others:
-                if reachable([name], parents).isdisjoint(self._path):
-                    self.refresh(tables[name])
+        for name in names:
+            is_left = name in self.catalog.tables and name not in self._path
+            if is_left and self.catalog.lineage([name]).isdisjoint(self._path):
+                self.refresh(self.catalog.tables[name])
 
     def _succeed(self, record: Record, result: RefreshResult) -> None:
         progress = record.progress

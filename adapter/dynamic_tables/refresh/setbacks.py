@@ -34,6 +34,8 @@ class Setbacks:
     slow: set[TableName] = field(default_factory=set)
     keeps_lock: bool = False
     """No table is put off, however slow."""
+    order: dict[TableName, None] = field(default_factory=dict)
+    """Of all tables, if all were asked for."""
     visited: dict[TableName, int] = field(default_factory=dict)
     """The tables that some attempt got through, each with its place among them."""
     fallbacks: dict[TableName, Forced] = field(default_factory=dict)

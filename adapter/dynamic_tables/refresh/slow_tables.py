@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import cache
 
 from dynamic_tables.catalog.catalog import Catalog
-from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.durations import Duration
 from dynamic_tables.engines.engine import Lags
@@ -35,8 +34,7 @@ class Patience:
         # The runner's picture of this database may be out of date.
         elsewhere = {name: lag for name, lag in runner_lags.items() if name.key[0] != fold(catalog.database)}
         self._lags = sorted((elsewhere | lags_of(catalog.tables.values())).items(), key=lambda item: item[1])
-        parents = {name: record.upstream for name, record in catalog.tables.items()}
-        self._lineage = cache(lambda name: reachable([name], parents))
+        self._lineage = cache(lambda name: catalog.lineage([name]))
 
     def seconds(self, table: TableName) -> float | None:
         """None if every table with a lag would have to wait for it anyway."""

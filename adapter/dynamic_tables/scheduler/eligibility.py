@@ -25,7 +25,8 @@ class Eligibility:
         for name in graph.records:
             self._admit(name, now)
         free = [name for name in self._lineage if only is None or name in only]
-        self._followers = [name for name in free if graph.is_upstream(name)]
+        self._followers = {name for name in free if graph.is_upstream(name)}
+        self._brought: dict[TableName, Tables] = {}
         self.reach = {
             name: self._with_followers(self._lineage[name])
             for name in free
@@ -51,10 +52,20 @@ class Eligibility:
 
     def _with_followers(self, members: Tables) -> Tables:
         """An `upstream` table joins its parent's round, and brings its other parents."""
-        while joining := [
-            self._lineage[name]
-            for name in self._followers
-            if name not in members and not members.isdisjoint(self.graph.parents[name])
-        ]:
-            members = members.union(*joining)
-        return members
+        if not self._followers:
+            return members
+        for name in members:
+            if name not in self._brought:
+                self._brought[name] = self._brought_by(name)
+        # Many followers of one table then share one set.
+        parts = sorted({self._brought[name] for name in members}, key=len, reverse=True)
+        return parts[0] if all(part <= parts[0] for part in parts[1:]) else members.union(*parts)
+
+    def _brought_by(self, start: TableName) -> Tables:
+        found, waiting = {start}, [start]
+        for name in waiting:
+            for follower in self._followers.intersection(self.graph.children[name]):
+                joining = self._lineage[follower] - found
+                found |= joining
+                waiting += joining
+        return frozenset(found)

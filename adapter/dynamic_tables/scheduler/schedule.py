@@ -89,6 +89,7 @@ class Agenda:
     ) -> None:
         self.eligibility = eligibility
         self._expected, self._overhead = round_times.expected(eligibility.graph), round_times.overhead
+        self._sums: dict[Tables, float] = {}
         self._checked, self._resting_until, self._isolated = checked, resting_until, isolated
         self._failing = frozenset(
             name for name, record in eligibility.graph.records.items() if record.progress.failures
@@ -160,21 +161,24 @@ class Agenda:
         return not members.isdisjoint(self._isolated), self._lags[name], self._seconds(members)
 
     def _join(self, host: PlannedRound, guest: PlannedRound) -> bool:
-        """A failure restarts its round, so a table that has been failing shares one only with its dependents."""
-        extra = self._seconds(guest.members - host.members)
-        same_kind = (host.isolated, host.failing) == (guest.isolated, guest.failing)
+        """A failure restarts its round, so tables that have been failing share one only with their dependents."""
+        joining = frozenset() if guest.members is host.members else guest.members - host.members
+        extra = self._seconds(joining)
+        same_kind = (host.isolated, bool(host.failing)) == (guest.isolated, bool(guest.failing))
         # Among the tables with the shortest lag, splitting the small ones up would only add overhead.
         added = 0.0 if guest.lag == self._shortest_lag else host.added_seconds + extra
         fits = max(extra, added) <= self._room
-        if not (guest.members <= host.members or (same_kind and fits)):
+        if joining and not (same_kind and fits):
             return False
-        host.members |= guest.members
+        host.members = host.members | joining if joining else host.members
         host.seconds, host.added_seconds = host.seconds + extra, added
         host.due_at, host.deadline = min(host.due_at, guest.due_at), min(host.deadline, guest.deadline)
         return True
 
     def _reach(self, names: Iterable[TableName]) -> Tables:
-        return frozenset().union(*(self.eligibility.reach[name] for name in names))
+        return frozenset().union(*{self.eligibility.reach[name] for name in names})
 
-    def _seconds(self, names: Iterable[TableName]) -> float:
-        return sum(self._expected[name] for name in names)
+    def _seconds(self, names: Tables) -> float:
+        if names not in self._sums:
+            self._sums[names] = sum(self._expected[name] for name in names)
+        return self._sums[names]

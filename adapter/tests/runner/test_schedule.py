@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from dynamic_tables.names import TableName
+from dynamic_tables.reports.status import table_statuses
 from dynamic_tables.scheduler.eligibility import Eligibility
 from dynamic_tables.scheduler.retries import has_failed_too_often
 from dynamic_tables.scheduler.schedule import Schedule
@@ -143,6 +145,27 @@ def test_a_risky_table_has_a_round_of_its_own(odd):
     assert {each.members for each in rounds} == {
         frozenset(map(table, names)) for names in (["a", "c"], ["b", "under_b"])
     }
+
+
+def test_failing_tables_share_a_round():
+    failing = {"target_lag": "5s", "data_time": 1.0, "progress": {"failures": 1, "failed_at": 1.0}}
+    graph = sketch({f"t{n}": failing for n in range(50)})
+    (only,) = Schedule().agenda(Eligibility(graph, START), START).rounds(START)
+    assert only.members == graph.records.keys()
+
+
+@pytest.mark.parametrize("lag", ["5s", "upstream"])
+def test_choosing_rounds_looks_at_each_table_a_few_times(monkeypatch, lag):
+    def look_ups(count):
+        below = {f"t{n}": {"target_lag": lag, "reads": ["root"], "data_time": 1.0} for n in range(count)}
+        graph, seen, hashed = sketch({"root": {"target_lag": "5s", "data_time": 2.0}} | below), [], TableName.__hash__
+        with monkeypatch.context() as patch:
+            patch.setattr(TableName, "__hash__", lambda name: seen.append(name) or hashed(name))
+            assert Schedule().agenda(Eligibility(graph, START), START).rounds(START)
+            table_statuses(graph)
+        return len(seen)
+
+    assert look_ups(300) < 11 * look_ups(30)
 
 
 def test_a_full_disk_suspends_nothing():

@@ -3,6 +3,8 @@
 import duckdb
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.catalog.progress import Progress
+from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.config import Config
 from dynamic_tables.definition import Definition
 from dynamic_tables.refresh.access import writing
@@ -28,6 +30,22 @@ def test_tables_that_are_stored_alike_stay_apart(db, tables):
     db.execute("insert into t values (5)")
     assert actions(tables.refresh()) == {"one": "incremental", "two": "incremental"}
     assert rows(db, "from two order by k") == [(2,), (6,)]
+
+
+def test_a_round_looks_at_each_table_and_source_a_few_times(monkeypatch):
+    def looks(count):
+        with duckdb.connect() as db, monkeypatch.context() as patch:
+            tables, seen = DynamicTables(db), []
+            db.execute("create table t as select 1 as k")
+            for parent, name in (("t", "parent{}"), ("parent{}", "child{}")):
+                registered(tables, {name.format(n): f"select k from {parent.format(n)}" for n in range(count)})
+                tables.refresh()
+            for kind in (Progress, Tracking):
+                patch.setattr(kind, "__getattribute__", lambda *of: seen.append(1) or object.__getattribute__(*of))
+            assert set(actions(tables.refresh()).values()) == {"no_change"}
+            return len(seen)
+
+    assert looks(20) <= 10 * looks(2)
 
 
 def statements_with_failures(count):

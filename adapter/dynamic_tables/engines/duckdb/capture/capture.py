@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
 
+from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Memo, Tracking
 from dynamic_tables.engines.duckdb.capture.comparison import compared, layout_of, netted, rows_in
@@ -32,12 +33,12 @@ class Capture(ABC, Generic[M]):
     follows_database: ClassVar[bool] = False
     """Whether only a write to this database can change the source."""
 
-    def __init__(self, session: DuckDBSession, source: Source, tracking: Tracking, consumers: list[Record]) -> None:
+    def __init__(self, session: DuckDBSession, source: Source, tracking: Tracking, catalog: Catalog) -> None:
         self.session = session
         self.script = Script(session)
         self.source = source
         self.tracking = tracking
-        self.consumers = consumers
+        self._catalog = catalog
 
     @abstractmethod
     def start(self) -> None:
@@ -80,6 +81,10 @@ class Capture(ABC, Generic[M]):
     @classmethod  # noqa: B027
     def trim(cls, session: DuckDBSession, tracking: Tracking) -> None:
         """Drops what has outlived `binlog_ttl`, also in a round that does not read the source."""
+
+    @property
+    def consumers(self) -> list[Record]:
+        return self._catalog.consumers(self.tracking.id)
 
     @property
     def memo(self) -> M:

@@ -89,6 +89,7 @@ class DuckDBFeed:
     def _follow(self, consumer: Record, source: Source, columns: Sequence[str]) -> Tracking:
         tracking = self._catalog.tracking(source)
         cursor = consumer.progress.cursors.setdefault(tracking.id, None)
+        self._catalog.note_cursors(consumer)
         if source not in self._polled:
             self._polled.add(source)
             self._poll(source, tracking, columns)
@@ -139,7 +140,7 @@ class DuckDBFeed:
         tracking = self._catalog.sources.get(table.id)
         if not tracking or tracking.method != CHANGE_LOG:
             return False
-        return DynamicTableCapture(self._session, Source(table.name), tracking, []).is_as_published()
+        return DynamicTableCapture(self._session, Source(table.name), tracking, self._catalog).is_as_published()
 
     def publish(self, table: Record, change: Change) -> None:
         source, tracking = Source(table.name), self._catalog.sources.get(table.id)
@@ -153,7 +154,7 @@ class DuckDBFeed:
                 change if isinstance(change, Unknown) else Unknown(f"{source} was rebuilt"),
             )
             return
-        DynamicTableCapture(self._session, source, tracking, []).follow(change)
+        DynamicTableCapture(self._session, source, tracking, self._catalog).follow(change)
         tracking.rows = table.progress.rows
         self._log(tracking).add(change)
 
@@ -277,10 +278,8 @@ class DuckDBFeed:
 
     def _capture(self, source: Source, tracking: Tracking) -> Capture[Any]:
         if tracking.id not in self._captures:
-            self._captures[tracking.id] = METHODS[tracking.method or ""](self._session, source, tracking, [])
-        capture = self._captures[tracking.id]
-        capture.consumers = self._catalog.consumers(tracking.id)
-        return capture
+            self._captures[tracking.id] = METHODS[tracking.method or ""](self._session, source, tracking, self._catalog)
+        return self._captures[tracking.id]
 
     def _log(self, tracking: Tracking) -> ChangeLog:
         return self._logs.setdefault(tracking.id, ChangeLog(self._session, tracking))

@@ -90,7 +90,6 @@ class DuckDBSideFeed(DuckDBFeed):
                 raise NotCaptured
             if self._session.served and self._session.served.is_untouched(source.table):
                 return None
-            readers = self._catalog.consumers(tracking.id)
-            return METHODS[tracking.method](self._session, source, tracking, readers).peek()
+            return METHODS[tracking.method](self._session, source, tracking, self._catalog).peek()
         except EngineError:
             raise NotCaptured from None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.catalog import Catalog
-from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.capture.mirrors.lake import LakeSource
@@ -39,6 +39,7 @@ class Mirrors:
 
     def configure(self, table: TableName, tracking: Tracking) -> None:
         """A table that stops being mirrored keeps its rows."""
+        vars(self).pop("_copies", None)
         if tracking.config.format != "postgres":
             PostgresSource(self, table, tracking).release()
         if not tracking.config.is_mirrored:
@@ -62,10 +63,17 @@ class Mirrors:
 
     def is_needed(self, table: TableName) -> bool:
         """Whether a dynamic table of this round reads it, as far as is known."""
+        return table in self._asked or (bool(self.session.expected) and table in self._expected_inputs)
+
+    @cached_property
+    def _expected_inputs(self) -> set[TableName]:
         records = self.catalog.tables
-        parents = {name: [each for each in record.upstream if each in records] for name, record in records.items()}
-        in_round = reachable(records.keys() & self.session.expected, parents)
-        return table in self._asked or any(table in records[name].inputs for name in in_round)
+        in_round = self.catalog.lineage(records.keys() & self.session.expected)
+        return {table for name in in_round for table in records[name].inputs}
+
+    @cached_property
+    def _copies(self) -> dict[TableName, Tracking]:
+        return self.catalog.copies()
 
     def sources(self) -> list[MirroredSource]:
         """Those that are kept in this database."""
@@ -92,7 +100,7 @@ class Mirrors:
 
     def _read_by(self, *consumers: Record) -> list[TableName]:
         """A query without a plan, or with a part that hides its tables, may read any whose name it mentions."""
-        tables, inputs = self.catalog.copies(), {table for each in consumers for table in each.inputs}
+        tables, inputs = self._copies, {table for each in consumers for table in each.inputs}
         unclear = [source.sql for each in consumers if each.plan for source in each.plan.sources if not source.table]
         unclear += [each.definition.sql for each in consumers if not each.plan or each.plan.untracked]
         may_hide = unclear and tables.keys() - inputs
