@@ -71,8 +71,10 @@ fuzz-rewrite: setup
 fuzz: setup
 	PYTHONPATH=$(PYTHONPATH):adapter/tests $(PYTHON) -m sql.test_random --queries 20000
 
+# PG_IVM is the address of a PostgreSQL that has the pg_ivm extension. Without it, that comparison is skipped.
 bench: setup
 	$(PYTHON) -m benchmarks --scale $(SCALE)
+	$(PYTHON) -m benchmarks.pg_ivm
 
 bench-small: setup
 	$(PYTHON) -m benchmarks.small

@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from benchmarks import models
+from benchmarks import models, pg_ivm
 from benchmarks.contenders import Dynamic, Incremental, Table, check
 from benchmarks.race import Race, Result
 from integration_tests import tpch
@@ -23,3 +23,10 @@ def test_incremental_models_agree_with_dynamic_tables():
     db.execute(f"update {Dynamic.schema}.ads_brand_returns set return_rate = return_rate * 1.001 where rowid % 9 = 0")
     with pytest.raises(AssertionError, match="ads_brand_returns differs"):
         check(db, dynamic)
+
+
+def test_the_comparison_with_pg_ivm_says_that_it_is_skipped(monkeypatch, capsys):
+    monkeypatch.delenv(pg_ivm.VARIABLE, raising=False)
+    monkeypatch.setattr("sys.argv", ["pg_ivm"])
+    pg_ivm.main()
+    assert "set PG_IVM" in capsys.readouterr().out
