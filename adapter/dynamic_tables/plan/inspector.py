@@ -97,8 +97,8 @@ class Inspector(Protocol):
     def allows_many_scalar_rows(self) -> bool:
         """Whether a subquery that stands for one value may have several rows, of which any counts."""
 
-    def maintains_unpartitioned_windows(self) -> bool:
-        """Otherwise each is computed again as a whole."""
+    def takes_cheaper_plans(self) -> bool:
+        """Whether it gets the passes that only save work: for windows without PARTITION BY, and around joins."""
 
     def failure(self, message: str) -> Expr:
         """An expression that raises an error."""

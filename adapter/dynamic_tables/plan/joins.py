@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dynamic_tables.plan.builder import Builder, stem
 from dynamic_tables.plan.operators import Columns, Filter, Join, Operator, equality
+from dynamic_tables.plan.types import is_comparable
 from dynamic_tables.syntax.expressions import NULL, NULL_SAFE, Column, Expr, Literal, Op, all_of, conjuncts
 
 _ASOF_COMPARISONS = ("<", "<=", ">", ">=")
@@ -54,6 +55,16 @@ def inner_joins(parts: Sequence[Operator], conditions: Sequence[Expr]) -> Operat
         waiting.remove(part)
         node = join("inner", node, part)
     return where(node, conditions)
+
+
+def column_keys(builder: Builder, node: Join) -> list[tuple[Column, Column]]:
+    """The left and right columns of the keys under which a join matches just the rows that GROUP BY puts together."""
+    return [
+        (key.left, key.right)
+        for key in node.keys
+        if isinstance(key.left, Column) and isinstance(key.right, Column) and not key.null_safe
+        if key.left.type == key.right.type and is_comparable(key.left.type, builder.collated)
+    ]
 
 
 def full_arms(left: Operator, right: Operator, conditions: Sequence[Expr]) -> tuple[Operator, Operator]:

@@ -10,11 +10,13 @@ from dynamic_tables.plan.binder.scope import Context
 from dynamic_tables.plan.inspector import Described, Inspector
 from dynamic_tables.plan.limits import TooLarge, check_length
 from dynamic_tables.plan.operators import inputs_first
+from dynamic_tables.plan.passes.early_totals import total_before_joins
 from dynamic_tables.plan.passes.fuse import fuse
 from dynamic_tables.plan.passes.picked_rows import pick_rows
 from dynamic_tables.plan.passes.prune import prune
 from dynamic_tables.plan.passes.renumber import renumber
 from dynamic_tables.plan.passes.running_totals import use_running_totals
+from dynamic_tables.plan.passes.selective_joins import store_selective_joins
 from dynamic_tables.plan.passes.stores import add_stores
 from dynamic_tables.plan.passes.unpartitioned_windows import split_unpartitioned_windows
 from dynamic_tables.plan.passes.variances import spell_out_variances
@@ -69,9 +71,12 @@ def _plan(inspector: Inspector, sql: str, query: Query, described: Described) ->
     root = use_running_totals(root, builder)
     root = prune(root, outputs)
     root = fuse(root)
-    root = split_unpartitioned_windows(root, builder)
-    root = prune(root, outputs)
-    root = fuse(root)
+    if inspector.takes_cheaper_plans():
+        root = split_unpartitioned_windows(root, builder)
+        root = total_before_joins(root, builder)
+        root = store_selective_joins(root, builder)
+        root = prune(root, outputs)
+        root = fuse(root)
     root = add_stores(root)
     root = prune(root, outputs)
     root, outputs = renumber(root, outputs)

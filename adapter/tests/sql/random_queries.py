@@ -30,6 +30,7 @@ class Queries:
             self._grouped: 4,
             self._windowed: 2,
             self._unpartitioned: 2,
+            self._by_key: 1,
             self._top: 1,
             self._unnested: 1,
         }
@@ -53,6 +54,15 @@ class Queries:
         if self._chance(0.25):
             source += f" having {self._condition([*keys, ('count(*)::int', 'int')], 0)}"
         return _select(keys + totals, source)
+
+    def _by_key(self, depth, outer):
+        """Totals of one table's rows for the keys of another, by a left join or by a subquery."""
+        (left, first), (right, second) = self._filtered(depth, outer), self._item(0, [])
+        kept, link = self._some(_exact(first), 2), f"{self._of('int', first)} = {self._of('int', second)}"
+        totals = [self._aggregate(second) for _ in range(self.rng.randint(1, 2))]
+        if " where " in left or self._chance(0.3):
+            return _select([*kept, *((f"(select {sql} from {right} where {link})", t) for sql, t in totals)], left)
+        return _select([*kept, *totals], f"{left} left join {right} on {link} group by {_listed(kept)}")
 
     def _aggregate(self, scope):
         rng, (value, type_), number = self.rng, self.rng.choice(_exact(scope)), self._of("int", scope)

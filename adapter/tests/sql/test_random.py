@@ -19,6 +19,7 @@ import pytest
 
 from dynamic_tables.engines.duckdb import retraction, sorted_joins
 from dynamic_tables.engines.duckdb.capture.tables import binlog
+from dynamic_tables.plan.passes import selective_joins
 from dynamic_tables.rules import join, outer_join
 from sql import random_data
 from sql.random_queries import Queries
@@ -58,6 +59,8 @@ def _take_short_cuts(patch, bench):
     patch.setattr(sorted_joins, "_RANGE_ROWS", 0)
     patch.setattr(outer_join, "LARGE_CHANGE_ROWS", 1)
     patch.setattr(outer_join, "_FEW_TOUCHED", 0)
+    patch.setattr(selective_joins, "_FEWEST_ROWS", 0)
+    patch.setattr(selective_joins, "_LARGEST_SHARE", 1)
     patch.setattr(retraction, "_SMALL_TABLE_ROWS", 0)
 
 

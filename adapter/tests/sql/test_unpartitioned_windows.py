@@ -149,7 +149,7 @@ def test_a_table_that_an_earlier_planner_rebuilt_comes_over_with_its_frozen_rows
     db.execute("create table t as select range as id from range(6)")
     with pytest.MonkeyPatch.context() as earlier:
         earlier.setattr(plan_json, "PLANNER_VERSION", plan_json.OLDEST_READABLE)
-        earlier.setattr(DuckDBInspector, "maintains_unpartitioned_windows", lambda _: False)
+        earlier.setattr(DuckDBInspector, "takes_cheaper_plans", lambda _: False)
         tables.create("result", "select id, lag(id) over (order by id) as n from t", immutable_where="id < 3")
         assert tables.status("result")[0].mode == "full"
     db.execute("delete from t where id < 2")

@@ -227,7 +227,7 @@ class DuckDBInspector:
     def allows_many_scalar_rows(self) -> bool:
         return not self.value("SELECT current_setting('scalar_subquery_error_on_multiple_rows')")
 
-    def maintains_unpartitioned_windows(self) -> bool:
+    def takes_cheaper_plans(self) -> bool:
         return True
 
     def failure(self, message: str) -> Expr:

@@ -103,7 +103,7 @@ class TrinoInspector:
     def allows_many_scalar_rows(self) -> bool:
         return False
 
-    def maintains_unpartitioned_windows(self) -> bool:
+    def takes_cheaper_plans(self) -> bool:
         return False
 
     def failure(self, message: str) -> Expr:

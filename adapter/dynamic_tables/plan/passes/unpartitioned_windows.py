@@ -30,7 +30,7 @@ def split_unpartitioned_windows(root: Operator, builder: Builder) -> Operator:
         calls = {b.column: b.value for b in node.computed if isinstance(b.value, Call) and b.value.over}
         return _Split(builder, node).of(calls) if can_change and len(calls) == len(node.computed) else node
 
-    return rewrite(root, change) if builder.inspector.maintains_unpartitioned_windows() else root
+    return rewrite(root, change)
 
 
 class _Split:

@@ -73,6 +73,9 @@ select t.id, u.id from t left join u on u.k = t.k and u.ts = (select max(ts) fro
 select t.id, u.id from t left join u on t.b and t.k = u.k and t.x not in (select z from v where v.k = u.k)
 select t.id from t semi join u on u.y in (select z from v where v.k = t.k)
 select t.id from t anti join u on t.k = u.k and exists (from v where v.k = t.k and v.z < u.y)
+select t.g, count(*), count(y), sum(y), min(u.ts), max(u.g) from t left join u on t.k = u.k and y > 0 group by t.g
+select count(*), count(z), sum(z) from u left join v using (k)
+select u.k, sum(d), count(t.id) from u left join t on t.k = u.k and t.g = u.g group by u.k
 -- full
 select * exclude (u.k) from u join v using (k)
 select * exclude (v.k) from u join v using (k)
