@@ -30,6 +30,8 @@ class Request:
     """Whether a refresh that found no change gets a history row."""
     lag_budget: Duration | None = None
     """The lag that the round must hold. Unless the runner says, it is the shortest among `tables`."""
+    budgeted: Collection[TableName] = ()
+    """The tables that share that lag, where they are refreshed in several rounds."""
     skip_claimed: bool = False
     """Treats the tables of side rounds as held, and so never waits for one."""
     slow: Collection[TableName] = ()

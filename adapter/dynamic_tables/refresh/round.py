@@ -104,7 +104,8 @@ class Round(Transaction):
         names = sorted(names, key=self._setbacks.visited.__contains__)
         asked = [catalog.get(name) for name in names]
         self._asked = set(names)
-        self._over_budget = over_budget(catalog.tables.values(), asked, request.lag_budget)
+        budgeted = [catalog.tables[name] for name in request.budgeted if name in catalog.tables] or asked
+        self._over_budget = over_budget(catalog.tables.values(), budgeted, request.lag_budget)
         self.session.expect(names)
         for record in asked if request.full else ():
             self.feed.force_reread(record)

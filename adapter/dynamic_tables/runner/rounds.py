@@ -38,7 +38,9 @@ class Rounds:
     def run_here(self, engine: Engine, chosen: PlannedRound, eligibility: Eligibility, busy: Tables) -> Outcome:
         """Leaves out the slow tables. `busy` are those that have a side round already."""
         request = _request(chosen.members, eligibility)
-        return self._run(engine, replace(request, held=eligibility.held | busy, leaves_slow=True))
+        return self._run(
+            engine, replace(request, held=eligibility.held | busy, leaves_slow=True, budgeted=chosen.whole)
+        )
 
     def run_slow(self, engine: Engine, members: Tables, eligibility: Eligibility) -> Outcome:
         """On any thread."""

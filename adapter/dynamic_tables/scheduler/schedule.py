@@ -7,11 +7,12 @@ So the period is the target lag, less the expected round and a margin.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dynamic_tables.names import TableName
 from dynamic_tables.scheduler.eligibility import Eligibility, Tables
 from dynamic_tables.scheduler.round_times import RoundTimes
+from dynamic_tables.scheduler.splitting import split
 
 _SAFETY = 1.25
 # The most that others may add to a round, as a share of the shortest lag.
@@ -33,6 +34,8 @@ class PlannedRound:
     deadline: float
     added_seconds: float = 0.0
     """By tables that could have waited."""
+    whole: Tables = frozenset()
+    """The members of the round that this is a part of."""
 
 
 class Schedule:
@@ -123,7 +126,13 @@ class Agenda:
                 room -= each.seconds + self._overhead
             elif each.due_at <= now:
                 slow.append(each)
-        return quick + slow[:1]
+        return [part for each in quick + slow[:1] for part in self._parts(each)]
+
+    def _parts(self, whole: PlannedRound) -> list[PlannedRound]:
+        if whole.isolated or whole.failing:
+            return [whole]
+        parts = split(whole.members, whole.lag, self.eligibility, self._expected, self._overhead, self._checked)
+        return [replace(whole, members=part, seconds=self._seconds(part), whole=whole.members) for part in parts]
 
     def _due_time(self, name: TableName) -> float:
         graph, checked = self.eligibility.graph, self._checked[name]

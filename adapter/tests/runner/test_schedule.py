@@ -58,6 +58,33 @@ def test_a_lag_holds_through_every_layer():
     assert all(names == {"a", "b", "c", "d"} for names in run.rounds)
 
 
+def ring(lag, width=40):
+    """Chains of three tables, each of which also reads its neighbour's first."""
+    keys = {"target_lag": lag, "seconds": 0.025}
+    reads = {f"a{n}": [] for n in range(width)}
+    reads |= {f"b{n}": [f"a{n}", f"a{(n + 1) % width}"] for n in range(width)}
+    reads |= {f"c{n}": [f"b{n}"] for n in range(width)}
+    return reads, {name: keys | {"reads": parents} for name, parents in reads.items()}
+
+
+def test_a_round_too_long_for_its_lag_commits_in_parts():
+    reads, tables = ring("5s")
+    run = Simulation(tables, 100)
+    assert len(run.peaks) == 120
+    assert max(run.peaks.values()) <= 5  # Whole rounds of 3 seconds would reach 6.
+    assert all(set(reads[name]) <= names for names in run.rounds for name in names)
+
+
+def test_a_round_that_holds_its_lag_stays_whole():
+    assert {len(names) for names in Simulation(ring("10s")[1], 100).rounds} == {120}
+
+
+def test_a_round_stays_whole_if_its_parts_would_repeat_their_ancestors():
+    shared = {f"a{n}": {"target_lag": "5s", "seconds": 0.05} for n in range(50)}
+    readers = {f"b{n}": {"target_lag": "5s", "reads": list(shared)} for n in range(20)}
+    assert {len(names) for names in Simulation(shared | readers, 50).rounds} == {70}
+
+
 def test_tables_that_nobody_needs_are_left_alone():
     run = Simulation({"a": {"target_lag": "5s"}, "b": {"target_lag": "downstream", "reads": ["a"]}, "c": {}}, 60)
     assert set(run.counts) == {"a"}
@@ -165,7 +192,7 @@ def test_choosing_rounds_looks_at_each_table_a_few_times(monkeypatch, lag):
             table_statuses(graph)
         return len(seen)
 
-    assert look_ups(300) < 11 * look_ups(30)
+    assert look_ups(3000) < 11 * look_ups(300)
 
 
 def test_a_full_disk_suspends_nothing():
