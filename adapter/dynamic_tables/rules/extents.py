@@ -28,13 +28,18 @@ def extents(plan: Plan, changes: Mapping[Source, SourceDelta], sizes: Mapping[So
             change = changes.get(node.source)
             found[node] = Extent(sizes.get(node.source, 0), change.count if change else 0)
             continue
-        below = [] if node.stateful else [found[child] for child in node.inputs]
-        found[node] = Extent(
-            max((extent.rows for extent in below), default=0),
-            sum(extent.changed_rows for extent in below),
-            isinstance(node, op.Join) or any(extent.has_join for extent in below),
-        )
+        found[node] = extent_over(node, found)
     return found
+
+
+def extent_over(node: Operator, found: Mapping[Operator, Extent]) -> Extent:
+    """Given those of its inputs."""
+    below = [] if node.stateful else [found[child] for child in node.inputs]
+    return Extent(
+        max((extent.rows for extent in below), default=0),
+        sum(extent.changed_rows for extent in below),
+        isinstance(node, op.Join) or any(extent.has_join for extent in below),
+    )
 
 
 def rows_paired_with_clock(plan: Plan, sizes: Mapping[Source, int]) -> int:

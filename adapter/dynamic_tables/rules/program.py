@@ -11,8 +11,9 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.rules import join
 from dynamic_tables.rules.aggregate import RunningTotalsRule
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, SourceDelta, SourceRows
-from dynamic_tables.rules.extents import Extent, extents
+from dynamic_tables.rules.extents import Extent, extent_over, extents
 from dynamic_tables.rules.inner_join import InnerJoinRule
+from dynamic_tables.rules.join_order import JoinTree, join_trees
 from dynamic_tables.rules.ordered_window import OrderedWindowRule
 from dynamic_tables.rules.outer_join import OuterJoinRule
 from dynamic_tables.rules.recompute import ClockRule, GroupsRule, OpaqueRule, WindowRule
@@ -69,7 +70,7 @@ class Program:
         self.collated = plan.collated
         self.source_rows = source_rows
         self.source_changes: Mapping[Source, SourceDelta] = {}
-        self.extents: Mapping[Operator, Extent] = {}
+        self.extents: dict[Operator, Extent] = {}
         self.rules = {node: _rule_for(node)(node, self) for node in plan.operators}
         self._states = state_names(plan, table_id)
         self._all_rows: dict[Operator, str] = {}
@@ -94,12 +95,23 @@ class Program:
         self.source_changes = changes
         self.extents = extents(self.plan, changes, sizes)
         counts = readers(self.plan.root)
-        for node, rule in self.rules.items():
-            if reach := rule.reach():
+        trees = join_trees(self.plan, self._may_reorder)
+        within_trees = {join for tree in trees.values() for join in tree.joins[:-1]}
+        for node in (node for node in self.plan.operators if node not in within_trees):
+            if reach := self.rules[node].reach():
                 yield reach
-            self._deltas[node] = rule.delta()
+            self._deltas[node] = self._joined(trees[node]) if node in trees else self.rules[node].delta()
             if counts[node] > 1:
                 self.settled(node)
+
+    def _may_reorder(self, join: Operator) -> bool:
+        return self.dialect.joins_prune and isinstance(self.rules[join], InnerJoinRule)
+
+    def _joined(self, tree: JoinTree) -> Delta | None:
+        for join in tree.changed_first(self.delta):
+            self.rules[join], self.extents[join] = InnerJoinRule(join, self), extent_over(join, self.extents)
+            change = self._deltas[join] = self.rules[join].delta()
+        return change
 
     def state_table(self, node: Operator) -> str:
         return self.script.executor.internal(self._states[node])

@@ -31,6 +31,7 @@ class Queries:
             self._windowed: 2,
             self._unpartitioned: 2,
             self._by_key: 1,
+            self._chained: 1,
             self._top: 1,
             self._unnested: 1,
         }
@@ -43,6 +44,15 @@ class Queries:
         items = self._some(scope, 3) + [self._value(scope + outer, depth) for _ in range(self.rng.randint(0, 2))]
         distinct = self._chance(0.25) and all(type_ != ROUNDED for _, type_ in items)
         return _select(items, source, "distinct " * distinct)
+
+    def _chained(self, depth, outer):
+        source, scope = self._item(depth, outer)
+        for _ in range(self.rng.randint(2, 3)):
+            right, added = self._item(0, [])
+            keys = [f"{self._of('int', scope)} = {self._of('int', added)}" for _ in range(self.rng.choice([1, 1, 2]))]
+            keys += [self._condition(scope + added, 0)] * self._chance(0.2)
+            source, scope = f"{source} join {right} on {' and '.join(keys)}", scope + added
+        return _select(self._some(scope, 4), f"from {source}")
 
     def _grouped(self, depth, outer):
         source, scope = self._filtered(depth, outer)

@@ -1,4 +1,4 @@
-"""Plans that keep a little more state, so that a change looks up fewer rows."""
+"""Plans and join orders under which a change looks up fewer rows."""
 
 import duckdb
 import pytest
@@ -58,3 +58,19 @@ def test_state_is_kept_only_for_the_keys_that_a_selective_filter_passes(
         db.execute(change)
         assert actions(tables.refresh()) == {"result": "incremental"}
         assert_equals_query(db, "result", sql)
+
+
+def test_inputs_that_change_together_pass_through_the_others_once(db, tables):
+    db.execute("""
+        create table parts as select range as part, range % 3 as kind from range(9);
+        create table orders as select range as id, range % 2 as day from range(9);
+        create table lines as select range // 2 as id, range % 9 as part from range(18)""")
+    sql = "select kind, day from parts join lines using (part) join orders using (id)"
+    tables.create("result", sql)
+    db.execute(
+        "insert into lines values (9, 1), (2, 5); insert into orders values (9, 7); delete from orders where id = 3"
+    )
+    explained = tables.explain("result", analyze=True)
+    assert actions(explained.refreshes) == {"result": "incremental"}
+    assert sum('"parts"' in each.sql for each in explained.statements if each.phase == "merge") == 1
+    assert_equals_query(db, "result", sql)
