@@ -52,7 +52,7 @@ def measure(
     engine: Engine, table: TableName, sql: str, models: Collection[TableName], statement_seconds: float
 ) -> Measured:
     """`models` would hand over their changes, and need no scan."""
-    plan = _plan(engine, sql)
+    plan = plan_of(engine, sql)
     with engine.session(engine.default_database) as session:
         session.execute(f"SET SESSION max_execution_time = {LONGEST_SECONDS * 1000:.0f}")
         rows, seconds = _timed(session, f"SELECT * FROM {bracketed(sql)}")
@@ -76,7 +76,7 @@ def measure(
         )
 
 
-def _plan(engine: Engine, sql: str, obstacle: str | None = None) -> Plan:
+def plan_of(engine: Engine, sql: str, obstacle: str | None = None) -> Plan:
     with engine.session(engine.default_database) as session:
         session.begin_reading()
         try:
@@ -85,7 +85,7 @@ def _plan(engine: Engine, sql: str, obstacle: str | None = None) -> Plan:
             if obstacle:
                 raise
             obstacle = str(cause)
-    return _plan(engine, sql, obstacle)
+    return plan_of(engine, sql, obstacle)
 
 
 def _timed(session: Session, query: str) -> tuple[int | None, float]:
