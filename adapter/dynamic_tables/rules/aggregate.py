@@ -32,7 +32,7 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
 
     @cached_property
     def _totals(self) -> list[Total]:
-        rows = added(ROWS, "count(*)")
+        rows = added(ROWS, "count(*)", self.dialect)
         failure = self.script.executor.inspector.failure(_DRIFT)
         checked = f"CASE WHEN {rows.merged} < 0 THEN {failure} ELSE {rows.merged} END"
         totals = [

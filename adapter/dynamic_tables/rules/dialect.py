@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dynamic_tables.plan.operators import Columns, Join
-from dynamic_tables.rules.changes import Delta, Probe
+from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.script import Script, select
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
@@ -65,6 +65,10 @@ class Dialect(ABC):
     @abstractmethod
     def wide_sum(self, value: str) -> str:
         """An exact sum of BIGINTs that does not overflow."""
+
+    def signed(self, value: str) -> str:
+        """The value, negated in a row that went."""
+        return f"CASE WHEN {SIGN} < 0 THEN -{value} ELSE {value} END"
 
     def sorted_join(self, node: Join, kind: str, items: Sequence[object], collated: bool) -> SortedJoin | None:
         """A form of the join that does not compare every pair of rows under a key, if there is one."""

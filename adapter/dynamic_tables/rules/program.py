@@ -104,13 +104,13 @@ class Program:
             if counts[node] > 1:
                 self.settled(node)
 
-    def _may_reorder(self, join: Operator) -> bool:
-        return self.dialect.joins_prune and isinstance(self.rules[join], InnerJoinRule)
+    def _may_reorder(self, node: Operator) -> bool:
+        return self.dialect.joins_prune and isinstance(self.rules[node], InnerJoinRule)
 
     def _joined(self, tree: JoinTree) -> Delta | None:
-        for join in tree.changed_first(self.delta):
-            self.rules[join], self.extents[join] = InnerJoinRule(join, self), extent_over(join, self.extents)
-            change = self._deltas[join] = self.rules[join].delta()
+        for step in tree.changed_first(self.delta):
+            self.rules[step], self.extents[step] = InnerJoinRule(step, self), extent_over(step, self.extents)
+            change = self._deltas[step] = self.rules[step].delta()
         return change
 
     def state_table(self, node: Operator) -> str:

@@ -34,8 +34,8 @@ class Total:
     stale_on_insert: bool = False
 
 
-def added(name: str, partial: str) -> Total:
-    return Total(name, partial, _net(name))
+def added(name: str, partial: str, dialect: Dialect) -> Total:
+    return Total(name, partial, f"sum({dialect.signed(name)})")
 
 
 def totals_of(binding: Binding, dialect: Dialect) -> tuple[list[Total], str]:
@@ -49,7 +49,7 @@ def totals_of(binding: Binding, dialect: Dialect) -> tuple[list[Total], str]:
     if call.name in ("min", "max"):
         extreme = _extreme(call.name, value)
         return [extreme], extreme.name
-    count = added(f"{value}_count", f"count({value})")
+    count = added(f"{value}_count", f"count({value})", dialect)
     if call.name == "count":
         return [count], f"CAST({count.name} AS {result.type})"
     total = f"{value}_sum"
@@ -57,17 +57,13 @@ def totals_of(binding: Binding, dialect: Dialect) -> tuple[list[Total], str]:
         sums, mean = _float_sum(total, value, count, dialect), f"{total} / {count.name}"
     else:
         sums, mean = (
-            [added(total, f"sum({value})")],
+            [added(total, f"sum({value})", dialect)],
             dialect.average(total, count.name, value.type, result.type),
         )
     return [
         count,
         *sums,
     ], f"CASE WHEN {count.name} > 0 THEN CAST({total if call.name == 'sum' else mean} AS {result.type}) END"
-
-
-def _net(name: str) -> str:
-    return f"sum(CASE WHEN {SIGN} < 0 THEN -{name} ELSE {name} END)"
 
 
 def _over(function: str, value: str, condition: str) -> str:
@@ -88,11 +84,12 @@ def _float_sum(name: str, value: Column, count: Total, dialect: Dialect) -> list
     in_range = f"({value} = 0 OR abs({value}) BETWEEN {_SMALLEST} AND {_LARGEST})"
 
     def integer_sum(part: str, expression: str) -> Total:
-        return added(f"{value}_{part}", dialect.wide_sum(f"CASE WHEN {in_range} THEN CAST({expression} AS BIGINT) END"))
+        exact = dialect.wide_sum(f"CASE WHEN {in_range} THEN CAST({expression} AS BIGINT) END")
+        return added(f"{value}_{part}", exact, dialect)
 
     whole = integer_sum("whole", f"round({double})")
     fraction = integer_sum("fraction", f"({double} - round({double})) * {_SCALE}")
-    odd = added(f"{value}_odd", _over("count", "1", f"NOT {in_range}"))
+    odd = added(f"{value}_odd", _over("count", "1", f"NOT {in_range}"), dialect)
     merged = f"CAST({whole.merged} AS DOUBLE) + CAST({fraction.merged} AS DOUBLE) / {_SCALE}"
     stale = f"({odd.merged} > 0 OR {count.merged} BETWEEN 1 AND {_FEWEST_FLOATS})"
     return [whole, fraction, odd, Total(name, f"sum({double})", merged, stale, stale_on_insert=True)]

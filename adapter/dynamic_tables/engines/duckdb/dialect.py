@@ -78,6 +78,10 @@ class DuckDBDialect(Dialect):
             else f"{total} * 1e0 / {count}"
         )
 
+    def signed(self, value: str) -> str:
+        # Expressions that name their column twice all hash alike, and the binder then compares each with every other.
+        return f"{value} * CASE WHEN {SIGN} < 0 THEN -1 ELSE 1 END"
+
     def wide_sum(self, value: str) -> str:
         return f"sum({value})"
 
