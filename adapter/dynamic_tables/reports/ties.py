@@ -18,6 +18,8 @@ from dynamic_tables.plan.plan import Plan
 from dynamic_tables.plan.types import is_float
 from dynamic_tables.reports.steering import Chosen, Preference, Steering
 from dynamic_tables.rules.changes import Probe, SourceRows
+from dynamic_tables.rules.ordered_window import OrderedWindowRule
+from dynamic_tables.rules.positions import POSITION
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.rule import Rule, Stateful, Wrapper
 from dynamic_tables.rules.script import Script, select
@@ -78,9 +80,12 @@ def _steered_rows(session: Session, record: Record, plan: Plan, preference: Pref
 
 def _in_state(rule: Stateful[Any]) -> Chosen:
     node = rule.node
+    if isinstance(rule, OrderedWindowRule):
+        read: dict[Expr, str] = {column: column.name for column in rule.read}
+        return Chosen(f"({select(['*'], rule.state)} ORDER BY {POSITION} ASC) AS in_order", _exact(read) or read, {})
     passed: dict[Expr, str] = {column: column.name for column in node.columns if column in node.input.offered}
     return Chosen(
-        rule.output(rule.state),
+        rule.state,
         _exact(passed) or passed,
         {column: column.name for column in node.columns if column not in passed},
     )

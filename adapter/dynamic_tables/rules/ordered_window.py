@@ -34,7 +34,8 @@ class OrderedWindowRule(Stateful[op.Window]):
         return (self._calls[0].over or Over()).order
 
     @cached_property
-    def _read(self) -> Columns:
+    def read(self) -> Columns:
+        """The input columns that the state holds."""
         used = used_by(self.node.children())
         return tuple(column for column in self.node.input.columns if column in used)
 
@@ -50,20 +51,20 @@ class OrderedWindowRule(Stateful[op.Window]):
         # Calls with one ORDER BY see ties in one order.
         position = f"{Call('row_number', over=Over(order=self._order))} AS {POSITION}"
         calls = [f"{each.call} AS {each.name}" for each in self._stored]
-        return select([*self._read, position, *calls], self.program.rows(self.node.input))
+        return select([*self.read, position, *calls], self.program.rows(self.node.input))
 
     def output(self, state: str) -> str:
         node = self.node
         results = [r if r == column.name else f"{r} AS {column}" for column, (_, r) in self._parts.items()]
-        windowed = self.script.view("windowed", select([*self._read, *results], state))
+        windowed = self.script.view("windowed", select([*self.read, *results], state))
         return self.script.view("kept", select(node.columns, windowed, node.conditions and all_of(node.conditions)))
 
     @cached_property
     def _reached(self) -> tuple[Delta, Tail] | None:
-        if not (change := self.program.narrowed(self.node.input, self._read)):
+        if not (change := self.program.narrowed(self.node.input, self.read)):
             return None
         positions = Positions(self.script, self.state, self._order, list(filter(None, map(span_of, self._calls))))
-        return change, positions.tail(change, self._read)
+        return change, positions.tail(change, self.read)
 
     def reach(self) -> Reach | None:
         if not self._reached or not (tail := self._reached[1]).rows:
@@ -86,22 +87,22 @@ class OrderedWindowRule(Stateful[op.Window]):
 
     def _continued(self, change: Delta, tail: Tail) -> str:
         """The query for the state's rows from the start of the tail."""
-        script, held = self.script, [*self._read, *(each.name for each in self._stored)]
+        script, held = self.script, [*self.read, *(each.name for each in self._stored)]
         # `_was` keeps ties in their stored order, and puts new rows after them.
         stored = select([*held, f"{POSITION} AS _was", f"1 AS {SIGN}"], self.state, f"{POSITION} >= {tail.seed}")
         blanks = [f"NULL AS {each.name}" for each in self._stored]
-        changed = select([*self._read, *blanks, f"{tail.last} + row_number() OVER () AS _was", SIGN], change.relation)
+        changed = select([*self.read, *blanks, f"{tail.last} + row_number() OVER () AS _was", SIGN], change.relation)
         rows = script.view("tail and changes", union_all([stored, changed]))
         rows = rows if change.inserts_only else self._without_deleted(rows)
         position = f"{max(tail.seed - 1, 0)} + row_number() OVER (ORDER BY {listed([*self._order, '_was ASC'])})"
         placed = script.view("placed", select([*held, f"{position} AS {POSITION}"], rows))
         calls = [f"{each.continued(tail.seed)} AS {each.name}" for each in self._stored]
-        continued = script.view("continued", select([*self._read, POSITION, *calls], placed))
+        continued = script.view("continued", select([*self.read, POSITION, *calls], placed))
         return select(["*"], continued, f"{POSITION} >= {tail.start}")
 
     def _without_deleted(self, signed: str) -> str:
         """Of identical rows, the first stay."""
-        identity = listed(self.dialect.identity(self._read, self.program.collated))
+        identity = listed(self.dialect.identity(self.read, self.program.collated))
         copies = f"PARTITION BY {identity}" if identity else ""
         counts = [f"sum({SIGN}) OVER ({copies}) AS _copies"]
         counts += [f"row_number() OVER ({copies} ORDER BY {SIGN} DESC, _was ASC) AS _copy"]

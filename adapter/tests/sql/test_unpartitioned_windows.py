@@ -78,6 +78,23 @@ def test_tied_rows_keep_one_order_in_all_calls(db, tables):
 
 
 @pytest.mark.parametrize(
+    "rest",
+    [
+        "from t qualify row_number() over (order by day) % 4 = 0",
+        "first_value(id) over (order by day range 1 preceding), last_value(id) over (order by day) from t",
+        "lag(id) over (order by day), sum(id) over (order by day rows 2 preceding) from t",
+    ],
+)
+def test_verify_accepts_the_stored_order_of_ties(db, tables, rest):
+    db.execute("create table t as select range as id, range // 5 as day from range(15)")
+    tables.create("result", f"select id, {rest}")
+    db.execute("update t set id = -id where id in (5, 10)")
+    assert refreshed(tables).action == "incremental" and tables.verify("result")
+    db.execute("update result set id = 99 where rowid = (select min(rowid) from result)")
+    assert not tables.verify("result")
+
+
+@pytest.mark.parametrize(
     "setting", ["default_order = 'desc'", "default_null_order = 'nulls_first'", "default_collation = 'nocase'"]
 )
 def test_the_order_follows_the_settings(db, setting):
