@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import pickle
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from dynamic_tables.catalog.progress import Progress
-from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.records import Record, copy_of
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, split_name
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.results import RefreshResult
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -59,9 +56,8 @@ class Catalog:
         records, sources = store.load()
         self._stored_tables = {record.id: record for record in records}
         self._stored_sources = {source.id: source for source in sources}
-        # One by one, since tables whose progress is stored alike are loaded with one object.
-        self.tables = {each.name: Record(each.id, each.entry, _copy(each.progress), each.data_time) for each in records}
-        self.sources = {source.id: source for source in _copy(sources)}
+        self.tables = {each.name: Record(each.id, each.entry, each.loaded, each.data_time) for each in records}
+        self.sources = {source.id: source for source in copy_of(sources)}
         self.claimed: Mapping[TableName, Record] = {}
         """The tables that side rounds are refreshing, as readers."""
         self._readers: list[Record] = []
@@ -86,7 +82,7 @@ class Catalog:
 
     def consumers(self, source_id: str) -> list[Record]:
         there = (each for each in self._ever_consumers.get(source_id, ()) if self.tables.get(each.name) is each)
-        return [record for record in (*there, *self._readers) if source_id in record.progress.cursors]
+        return [record for record in (*there, *self._readers) if source_id in record.progress_to_read.cursors]
 
     def note_cursors(self, record: Record) -> None:
         """After a table may have got a cursor on another source."""
@@ -97,7 +93,7 @@ class Catalog:
     def _ever_consumers(self) -> dict[str, dict[Record, None]]:
         found: dict[str, dict[Record, None]] = {}
         for record in self.tables.values():
-            for source_id in record.progress.cursors:
+            for source_id in record.progress_to_read.cursors:
                 found.setdefault(source_id, {})[record] = None
         return found
 
@@ -152,7 +148,7 @@ class Catalog:
             stored = self._stored_tables.pop(record.id, None)
             if not stored or stored.entry.revision != record.entry.revision:
                 edits.entries.append(record)
-            if not stored or stored.progress != record.progress:
+            if not stored or (record.progress_to_read is not stored.loaded and record.progress != stored.loaded):
                 edits.progress.append(record)
             elif stored.data_time != record.data_time:
                 edits.data_times.append(record)
@@ -160,11 +156,6 @@ class Catalog:
         edits.removed_tables, edits.removed_sources = list(self._stored_tables), list(self._stored_sources)
         assert all(map(self.may_write, edits.ids)), "a round wrote to what another has claimed"
         self.store.save(edits)
-
-
-def _copy(value: T) -> T:
-    """As deepcopy, in a tenth of the time."""
-    return pickle.loads(pickle.dumps(value))
 
 
 def not_dynamic(name: TableName) -> ConfigError:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from dynamic_tables.catalog.codec import DEFINITION
 from dynamic_tables.catalog.plan_json import OLDEST_READABLE, load_plan
@@ -11,6 +13,13 @@ from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.definition import Definition
 from dynamic_tables.names import TableName, digest, split_name
 from dynamic_tables.plan.plan import Plan
+
+T = TypeVar("T")
+
+
+def copy_of(value: T) -> T:
+    """As deepcopy, in a tenth of the time."""
+    return pickle.loads(pickle.dumps(value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +75,19 @@ class Entry:
 class Record:
     id: str
     entry: Entry
-    progress: Progress = field(default_factory=Progress)
+    loaded: Progress = field(default_factory=Progress)
+    """Never changed, since other sessions share it."""
     data_time: float | None = None
     """When the snapshot that the table reflects was taken, in seconds since 1970."""
+
+    @cached_property
+    def progress(self) -> Progress:
+        return copy_of(self.loaded)
+
+    @property
+    def progress_to_read(self) -> Progress:
+        """For a walk over all tables, which would otherwise copy the progress of each."""
+        return vars(self).get("progress", self.loaded)
 
     @property
     def name(self) -> TableName:

@@ -51,7 +51,7 @@ def over_budget(records: Collection[Record], asked: Collection[Record], lag: Dur
 def _recent_merges(records: Iterable[Record], lag: Duration) -> list[float]:
     """How long each of those that change often takes to merge."""
     since = time.time() - _LAGS_UNTIL_IDLE * lag.seconds
-    busy = (record.progress.costs for record in records if record.progress.costs.worked_at > since)
+    busy = (costs for record in records if (costs := record.progress_to_read.costs).worked_at > since)
     return [min(CostModel(costs).usual_merge_seconds, _MOST_SECONDS_EACH) for costs in busy]
 
 

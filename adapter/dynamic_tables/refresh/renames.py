@@ -14,6 +14,8 @@ from dynamic_tables.syntax.statements import DottedName, dotted_names
 
 def follow_rename(session: Session, catalog: Catalog) -> None:
     for record in catalog.tables.values():
+        if record.progress_to_read.storage.database_name == session.database:
+            continue
         storage = record.progress.storage
         earlier = storage.database_name or _inferred_name(session, record)
         storage.database_name = session.database

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from copy import deepcopy
 from dataclasses import replace
 
 from dynamic_tables.catalog.catalog import Catalog
@@ -96,4 +95,4 @@ def _legend(session: Session) -> str:
 
 def _stand_in(record: Record) -> Record:
     """A rehearsal counts rows that do not exist, so it gets a record of its own."""
-    return replace(record, progress=deepcopy(record.progress))
+    return replace(record, loaded=record.progress)

@@ -110,3 +110,14 @@ def test_top_rows_ignore_a_change_below_them_but_not_the_loss_of_the_last(db, ta
     db.execute("delete from t where k = 7")
     assert actions(tables.refresh()) == {"best": "incremental"}
     assert rows(db, "from best order by k") == [(5,), (8,), (9,)]
+
+
+@pytest.mark.parametrize(("groups", "tests"), [(100, 1), (130_000, 3)])
+def test_only_a_large_state_is_probed_by_each_key_alone(db, tables, statements, groups, tests):
+    db.execute(f"create table t as select range as a, range % 7 as b from range({groups})")
+    tables.create("totals", "select a, b, count(*) as n from t group by all")
+    db.execute("insert into t values (1, 1)")
+    assert actions(tables.refresh()) == {"totals": "incremental"}
+    (taking,) = (sql for sql in statements if "RETURNING" in sql)
+    assert taking.count("EXISTS") == tests
+    assert rows(db, "select sum(n), max(n) from totals") == [(groups + 1, 2)]

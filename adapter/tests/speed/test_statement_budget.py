@@ -2,6 +2,7 @@
 
 import pytest
 
+from dynamic_tables.catalog import records
 from dynamic_tables.catalog.codec import PROGRESS
 from dynamic_tables.config import Config
 from support import actions, assert_equals_query
@@ -23,10 +24,12 @@ def test_a_few_rows_under_a_join_and_an_aggregate(db, tables, statements, monkey
     assert_equals_query(db, "revenue", REVENUE)
 
 
-def test_a_deploy_does_no_work_for_the_other_tables(db, tables, statements, monkeypatch):
+def test_a_deploy_decodes_and_copies_no_other_tables_progress(db, tables, statements, monkeypatch):
     db.execute("create table t as select 1 as a")
     decoded, decode = [], PROGRESS.loads
     monkeypatch.setattr(PROGRESS, "loads", lambda text: decoded.append(text) or decode(text))
+    copy_of = records.copy_of
+    monkeypatch.setattr(records, "copy_of", lambda progress: decoded.append(progress) or copy_of(progress))
     work = []
     for number in range(30):
         decoded.clear()

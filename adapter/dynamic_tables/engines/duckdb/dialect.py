@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from dynamic_tables.engines.duckdb.difference import difference
 from dynamic_tables.engines.duckdb.hashing import identity, row_hash
@@ -27,6 +27,9 @@ class DuckDBDialect(Dialect):
     joins_prune = True
     can_abandon_merge = True
     netting_note = "_net sums the signs of identical rows, and unnest(repeat(...)) writes that many copies back."
+
+    def __init__(self, has_many_row_groups: Callable[[str], bool]) -> None:
+        self._has_many_row_groups = has_many_row_groups
 
     def matches(self, wanted: Probe) -> str:
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
@@ -116,7 +119,8 @@ class DuckDBDialect(Dialect):
         return difference(script, new, old, columns, most)
 
     def _delete(self, table: str, touched: Probe | None) -> str:
-        return f"DELETE FROM {table}" + (f"\nWHERE {self.matches(touched)}" if touched else "")
+        matches = self.matches if self._has_many_row_groups(table) else super().matches
+        return f"DELETE FROM {table}" + (f"\nWHERE {matches(touched)}" if touched else "")
 
 
 def _summed(relation: str, columns: Columns, collated: bool) -> str:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from dynamic_tables.catalog.codec import macro_text
 from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
+from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
 from dynamic_tables.engines.duckdb.reader import QueryReader
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import Unsupported
-from dynamic_tables.names import TableName, digest, fold, literal
+from dynamic_tables.names import TableName, digest, fold, literal, split_name
 from dynamic_tables.plan.inspector import Described, Found, FunctionKind, Macro
 from dynamic_tables.syntax.expressions import Call, Expr, Literal
 from dynamic_tables.syntax.queries import Parts, Query, Select
@@ -22,12 +23,11 @@ if TYPE_CHECKING:
 
 HOT_PREFIX = "hot_"
 """Of the table that holds the rows which are not in a cold tier."""
-_RELATIONS = f"""
-SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
-WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR starts_with(table_name, '{HOT_PREFIX}'))
-UNION ALL
-SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views() WHERE NOT temporary AND NOT internal
-"""
+_TABLES = f"""SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
+WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR starts_with(table_name, '{HOT_PREFIX}')
+    OR estimated_size > {ROW_GROUP_ROWS})"""
+_VIEWS = """SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views()
+WHERE NOT temporary AND NOT internal"""
 _VIEW_HEAD = re.compile(r'CREATE (?:"[^"]*"|[^"])*? AS ')
 
 
@@ -56,6 +56,13 @@ class DuckDBInspector:
         self.has_seen_ddl = True
         self._found.clear()
 
+    def note_table(self, name: TableName) -> None:
+        """After DDL on that table alone. Listing the others again would cost more than a small table's build."""
+        self.has_seen_ddl = True
+        self._found.clear()
+        self._relations.pop(name.key, None)
+        self._relations.update(self._listed(f"{_TABLES} AND {is_about(name)}"))
+
     def forget_settings(self) -> None:
         vars(self).pop("_default_collation", None)
 
@@ -79,7 +86,10 @@ class DuckDBInspector:
 
     @cached_property
     def _relations(self) -> dict[tuple[str, ...], tuple[Any, ...]]:
-        return {(fold(row[0]), fold(row[1]), fold(row[2])): row for row in self._session.fetch(_RELATIONS)}
+        return self._listed(f"{_TABLES}\nUNION ALL\n{_VIEWS}")
+
+    def _listed(self, query: str) -> dict[tuple[str, ...], tuple[Any, ...]]:
+        return {(fold(row[0]), fold(row[1]), fold(row[2])): row for row in self._session.fetch(query)}
 
     def find(self, parts: Parts, inside: TableName | None = None) -> Found | None:
         path = self._session.search_path
@@ -134,6 +144,10 @@ class DuckDBInspector:
         """Drawn when the catalog was made. Only copies of a database share it."""
         format_table = is_about(TableName(self._session.database, INTERNAL_SCHEMA, "format"))
         return self.value(f"SELECT comment FROM duckdb_tables() WHERE {format_table}")
+
+    def has_many_row_groups(self, internal_table: str) -> bool:
+        """As it was when the tables were listed. Only then can a scan of it skip anything."""
+        return tuple(map(fold, split_name(internal_table))) in self._relations
 
     def is_tiered(self, name: TableName) -> bool:
         return self._hot_table(name) is not None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+ROW_GROUP_ROWS = 122_880
 _ORDERED_KEY = re.compile(r"U?(INTEGER|BIGINT)|DATE|TIMESTAMP.*")
 
 

@@ -57,8 +57,8 @@ class DuckDBSession(Session):
     ) -> None:
         super().__init__(database)
         self.connection, self.registrations, self.plugins = connection, registrations, plugins
-        self.dialect = DuckDBDialect()
         self.inspector = DuckDBInspector(self)
+        self.dialect = DuckDBDialect(self.inspector.has_many_row_groups)
         self.search_path = [(database, "main")]
         self.after_commit: list[Callable[[], None]] = []
         self.resources = ExitStack()
@@ -263,7 +263,7 @@ class DuckDBSession(Session):
         else:
             rows = self.execute(f"CREATE OR REPLACE TABLE {name.sql} AS\n{query}")
         if not keep_definition:
-            self.inspector.forget()
+            self.inspector.note_table(name)
         # A PIVOT without listed values runs as several statements, and reports no count.
         return rows or self.inspector.value(f"SELECT count(*) FROM {name.sql}")
 

@@ -66,7 +66,7 @@ def require_fitness(
         raise Refusal("it has been deployed again since this transaction's snapshot")
     records, stored = dict(zip(lineage.revisions, lineage.records, strict=True)), {}
     for revision, data_time, progress, _, _, history in rows:
-        record = replace(records[revision], progress=PROGRESS.loads(progress), data_time=data_time)
+        record = replace(records[revision], loaded=PROGRESS.loads(progress), data_time=data_time)
         _require_health(record, lineage.subject(records[revision]))
         rebuilt_at, refreshed_at = history or (None, None)
         stored[record.name] = _Stored(record, rebuilt_at or time.time(), max(refreshed_at or 0, data_time or 0))

@@ -181,7 +181,7 @@ class DuckDBFeed:
         """By source, for each that has a consumer."""
         cursors: dict[str, list[int]] = {}
         for record in self._catalog.readers():
-            for source_id, cursor in record.progress.cursors.items():
+            for source_id, cursor in record.progress_to_read.cursors.items():
                 version = _version(cursor)
                 cursors.setdefault(source_id, []).extend([] if version is None else [version])
         return cursors

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
 from dynamic_tables.rules.script import Script, select, union_all
 
 RANGE_BITS = 8
 RANGE_ID = "_range_id"
-_RANGES_PER_ROW_GROUP = 122_880 >> RANGE_BITS
+_RANGES_PER_ROW_GROUP = ROW_GROUP_ROWS >> RANGE_BITS
 _MOST_SPANS = 32
 
 
