@@ -72,7 +72,10 @@ class Catalog:
 
     def tracking(self, source: Source) -> Tracking:
         source_id = source.identifier(self.database)
-        return self.sources.setdefault(source_id, Tracking(source_id, str(source)))
+        blank = Tracking(source_id, str(source))
+        if not self.may_write(source_id):
+            return self.sources.get(source_id, blank)
+        return self.sources.setdefault(source_id, blank)
 
     def copies(self) -> dict[TableName, Tracking]:
         """The sources whose rows live elsewhere, and are copied into this database."""

@@ -33,10 +33,12 @@ from dynamic_tables.syntax.statements import bracketed
 def backfill(engine: Engine, table: TableName, where: str) -> list[RefreshResult]:
     if not isinstance(where, str) or not where.strip():
         raise ConfigError(f"{table}: a backfill needs a condition. Use 'true' for the whole table.")
-    graph = read_graph(engine)
-    family = graph.in_order(reachable([table], graph.children))
-    here = [name for name in family if name.database == table.database]
-    with engine.lock(table.database):
+    with engine.lock(table.database) as claims:
+        # A side round may be building a descendant that the catalog does not have yet.
+        claims.wait_for_all()
+        graph = read_graph(engine)
+        family = graph.in_order(reachable([table], graph.children))
+        here = [name for name in family if name.database == table.database]
         body = partial(_backfill, table=table, where=where, family=here)
         results = run_atomically(engine, table.database, Request(here, keeps_lock=True), body).checked()
         if elsewhere := [name for name in family if name not in here]:

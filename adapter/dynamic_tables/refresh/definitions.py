@@ -78,7 +78,7 @@ def _pin_the_same(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
 
 
 def refuse_if_read(name: TableName, staying: Iterable[Record]) -> None:
-    if dependents := [str(other.name) for other in staying if name in other.inputs]:
+    if dependents := dict.fromkeys(str(other.name) for other in staying if name in other.inputs):
         raise ConfigError(f"{name} is read by {', '.join(dependents)}. Drop those first, or together with it.")
 
 
@@ -86,7 +86,7 @@ def unregister(session: Session, catalog: Catalog, record: Record, drop: bool) -
     """Removes a table's state and record, and with `drop` the table too."""
     name = record.name
     if drop:
-        refuse_if_read(name, catalog.tables.values())
+        refuse_if_read(name, catalog.readers())
     del catalog.tables[name]
     session.drop_internal(f"state_{record.id}_")
     if drop:

@@ -79,7 +79,7 @@ def deploy(
             holds_history = backfill_source(record) == table and round_.session.inspector.find(table.key)
             stays_empty = config.initialize == "on_schedule" and not record.progress.filled and not holds_history
             round_.refresh_requested(Task(checks_config=True, stays_empty=stays_empty, protects=protects))
-        if before_commit:
+        if before_commit and table not in round_.put_off:
             with as_pinned(round_.session, definition), naming(table):
                 before_commit(round_.session, round_.catalog, record)
 

@@ -42,6 +42,16 @@ def suspend(engine: Engine, names: Iterable[TableName]) -> None:
         record.progress.suspended = True
 
 
+def suspend_failing(engine: Engine, name: TableName, failures: int) -> bool:
+    """False if the table has been mended since it failed that often, or a side round may be mending it."""
+    with writing(engine, name.database) as transaction:
+        record = transaction.catalog.tables.get(name)
+        if not record or record.progress.failures < failures or name in transaction.catalog.claimed:
+            return False
+        record.progress.suspended = True
+    return True
+
+
 def resume(engine: Engine, names: Iterable[TableName]) -> None:
     for _, record in _editing(engine, names):
         record.progress.suspended, record.progress.failures = False, 0

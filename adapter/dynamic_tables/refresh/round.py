@@ -79,6 +79,7 @@ class Round(Transaction):
     def __init__(self, job: Job, session: Session, is_beside: bool = False) -> None:
         super().__init__(job.engine, session, job.claims, is_beside)
         self._request, self._setbacks, self._on_start = job.request, job.setbacks, job.on_start
+        self._claims = job.claims
         self._may_put_off = not (is_beside or job.setbacks.keeps_lock)
         lags = job.engine.runner_lags() if self._may_put_off else None
         self._patience = None if lags is None else Patience(self.catalog, lags)
@@ -203,6 +204,8 @@ class Round(Transaction):
                 if blocker := self.refresh_parents(record) or self._claimed_among(self.needs(record)):
                     return blocker
                 if self._is_slow(record):
+                    if self._request.skip_claimed and self._claims.is_awaited(record.name):
+                        return record.name
                     self._put_off(record)
                     return None
                 with session.trace.attempt(record.name), session.using(record.definition), session.publishing(record):

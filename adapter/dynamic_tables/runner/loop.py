@@ -18,13 +18,13 @@ from dynamic_tables.errors import DynamicTableError, Interrupted
 from dynamic_tables.formatting import counted, duration
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.access import read_graph
-from dynamic_tables.refresh.operations import store_times, suspend
+from dynamic_tables.refresh.operations import store_times, suspend_failing
 from dynamic_tables.reports.status import with_times
 from dynamic_tables.results import Outcome, RefreshResult
 from dynamic_tables.runner.catalog_cache import CatalogCache, Select
 from dynamic_tables.runner.idle_detector import IdleDetector
 from dynamic_tables.runner.rounds import Rounds
-from dynamic_tables.runner.side_rounds import SideRounds, Started, related_groups
+from dynamic_tables.runner.side_rounds import SideRounds, Started
 from dynamic_tables.runner.status_publisher import StatusPublisher
 from dynamic_tables.runner.timelines import Timelines
 from dynamic_tables.scheduler.eligibility import Eligibility
@@ -138,18 +138,24 @@ class Runner:
         outcome = self.rounds.run_here(engine, chosen, eligibility, self._side_rounds.tables)
         self._read(engine)
         self._finish(outcome, chosen, eligibility, started)
-        for members in related_groups(eligibility.graph, outcome.put_off):
+        self._start_side_rounds(engine, outcome.put_off)
+        return sum(result.seconds for result in outcome.results)
+
+    def _start_side_rounds(self, engine: Engine, put_off: list[TableName]) -> None:
+        eligibility = self._cache.eligibility(time.time())
+        for members in self._schedule.waiting.side_rounds(put_off, self._side_rounds.tables, eligibility):
             side = Started(members, time.time(), self._database.write_detector.outside_writes)
             self._side_rounds.start(side, partial(self.rounds.run_slow, engine, members, eligibility))
         self._schedule.postpone(self._side_rounds.tables, float("inf"))
-        return sum(result.seconds for result in outcome.results)
 
     def _end_side_rounds(self, engine: Engine) -> None:
         if ended := self._side_rounds.ended():
             self._schedule.postpone((name for side, _ in ended for name in side.members), 0.0)
             self._read(engine)
-        for side, outcome in ended:
-            self._record_outcome(outcome.result(), side, self._cache.eligibility(time.time()))
+        for side, future in ended:
+            self._record_outcome(outcome := future.result(), side, self._cache.eligibility(time.time()))
+            if outcome.results or outcome.errors:
+                self._schedule.side_round_ended(side.members, self._side_rounds.tables, time.time())
 
     def _refresh_isolated(self, chosen: PlannedRound, eligibility: Eligibility) -> None:
         started = self._announce(chosen)
@@ -193,6 +199,7 @@ class Runner:
         self._schedule.round_times.learn(done.items())
         self._schedule.checked(done, max([started, *(graph.records[name].data_time or 0.0 for name in done)]))
         held_up = round_.members.intersection(eligibility.reach) - done.keys() - failed.keys()
+        self._schedule.waiting.note(round_.members, held_up)
         if not failed:
             self._schedule.wait_for_side_round(held_up, eligibility, now)
         self._idle.refreshed(graph, done, now, round_.writes_seen)
@@ -211,10 +218,11 @@ class Runner:
     def _after_rounds(self, engine: Engine) -> None:
         records = self._cache.graph.records
         if hopeless := to_suspend(self._cache.graph):
-            suspend(engine, hopeless)
             for name in hopeless:
-                failures = records[name].progress.failures
-                _log.error(f"{name} failed {failures} times in a row, and is suspended until `resume` or a new deploy.")
+                if suspend_failing(engine, name, count := records[name].progress.failures):
+                    _log.error(
+                        f"{name} failed {count} times in a row, and is suspended until `resume` or a new deploy."
+                    )
             self._read(engine)
             self._publish()
         if self._timelines:

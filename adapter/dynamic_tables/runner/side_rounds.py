@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from dynamic_tables.catalog.graph import Graph, reachable
-from dynamic_tables.names import TableName
 from dynamic_tables.results import Outcome
 from dynamic_tables.scheduler.eligibility import Tables
 
@@ -46,14 +44,3 @@ class SideRounds:
     def close(self) -> None:
         """Waits for those that have begun."""
         self._threads.shutdown(cancel_futures=True)
-
-
-def related_groups(graph: Graph, names: Collection[TableName]) -> Iterator[Tables]:
-    """Splits the tables, so that none reads a table of another group."""
-    left = set(names) & graph.records.keys()
-    neighbours = {name: left.intersection([*graph.parents[name], *graph.children[name]]) for name in left}
-    for name in names:
-        if name in left:
-            group = reachable([name], neighbours)
-            left -= group
-            yield frozenset(group)

@@ -13,6 +13,7 @@ from dynamic_tables.names import TableName
 from dynamic_tables.scheduler.eligibility import Eligibility, Tables
 from dynamic_tables.scheduler.round_times import RoundTimes
 from dynamic_tables.scheduler.splitting import split
+from dynamic_tables.scheduler.waiting import Waiting
 
 _SAFETY = 1.25
 # The most that others may add to a round, as a share of the shortest lag.
@@ -20,6 +21,7 @@ _SHARE_FOR_OTHERS = 0.2
 # For an `upstream` table with no target lag above or below it.
 _NOMINAL_LAG = 60.0
 _LONGEST_WAIT_SECONDS = 5.0
+_HEAD_START_SECONDS = 0.2
 
 
 @dataclass
@@ -41,6 +43,7 @@ class PlannedRound:
 class Schedule:
     def __init__(self, can_isolate: bool = True) -> None:
         self.round_times = RoundTimes()
+        self.waiting = Waiting()
         self._can_isolate = can_isolate
         self._checked_at: dict[TableName, float] = {}
         self._resting_until: dict[TableName, float] = {}
@@ -68,6 +71,12 @@ class Schedule:
         for name in names:
             share = (eligibility.allowed_lags[name] or _NOMINAL_LAG) * _SHARE_FOR_OTHERS
             self._resting_until[name] = now + min(share, _LONGEST_WAIT_SECONDS)
+
+    def side_round_ended(self, members: Tables, busy: Tables, now: float) -> None:
+        """The tables that have waited go first."""
+        if others := self.waiting.tables - members - busy:
+            self.postpone(others, 0.0)
+            self.postpone(members, now + _HEAD_START_SECONDS)
 
     def finished(self, done: PlannedRound, eligibility: Eligibility, seconds: float, now: float) -> None:
         """Tables too slow for their own lag are always due. They rest as long as they ran, if that helps others."""

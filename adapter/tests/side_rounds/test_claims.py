@@ -8,7 +8,12 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTableError, DynamicTables
+from dynamic_tables.config import parse_config
+from dynamic_tables.definition import Origin
 from dynamic_tables.engines.claims import Claims
+from dynamic_tables.refresh.databases import run_rounds
+from dynamic_tables.refresh.operations import suspend_failing
+from dynamic_tables.refresh.request import Request
 from runner.harness import eventually
 from side_rounds.harness import Gate, beside_a_runner
 from support import actions, assert_equals_query, internal_tables, rows
@@ -26,6 +31,19 @@ def family(db, tables, gate):
     tables.create("sibling", "select max(n) as n from parent", **MERGING)
     with beside_a_runner(tables):
         yield
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The tables that someone has waited for."""
+    found, wait_for = [], Claims.wait_for
+
+    def noting(claims, names):
+        found.extend(claims.readers.keys() & set(names))
+        wait_for(claims, names)
+
+    monkeypatch.setattr(Claims, "wait_for", noting)
+    return found
 
 
 def test_a_shared_parent_goes_on_even_through_a_deploy_and_a_drop(db, tables, gate):
@@ -47,14 +65,7 @@ def test_a_shared_parent_goes_on_even_through_a_deploy_and_a_drop(db, tables, ga
         lambda tables: tables.suspend("slow"),
     ],
 )
-def test_whatever_needs_the_slow_table_waits_without_the_lock(db, tables, gate, monkeypatch, call):
-    waits, wait_for = [], Claims.wait_for
-
-    def noting(claims, names):
-        waits.extend(claims.readers.keys() & set(names))
-        wait_for(claims, names)
-
-    monkeypatch.setattr(Claims, "wait_for", noting)
+def test_whatever_needs_the_slow_table_waits_without_the_lock(db, tables, gate, waits, call):
     db.execute("insert into t values (2)")
     with ThreadPoolExecutor(1) as thread, gate.holding(lambda: tables.refresh("slow")):
         waiting = thread.submit(call, DynamicTables(db.cursor()))
@@ -64,6 +75,65 @@ def test_whatever_needs_the_slow_table_waits_without_the_lock(db, tables, gate, 
     waiting.result()
     tables.refresh()
     assert rows(db, "from slow, child") == [(3, 3)]
+
+
+def test_the_runner_leaves_a_table_free_while_a_command_that_needs_it_waits_for_another(db, tables, gate, waits):
+    second, slow = Gate(db, "second_gate"), tables.qualify("slow")
+    tables.create("other", "select second_gate(n) as n from t")
+
+    def is_put_off():
+        return run_rounds(tables.engine, Request([slow], skip_claimed=True, leaves_slow=True)).put_off == [slow]
+
+    with ThreadPoolExecutor(1) as thread, second.holding(lambda: tables.refresh("other", full=True)):
+        with gate.holding(lambda: tables.refresh("slow", full=True)):
+            waiting = thread.submit(tables.refresh, "slow", "other")
+            eventually(lambda: waits)
+        assert not is_put_off()
+    waiting.result()
+    assert is_put_off()
+
+
+def test_a_parent_cannot_be_dropped_under_a_first_build(tables, gate):
+    building = gate.holding(lambda: tables.create("new", "select gate(n) as n from sibling"))
+    with building, pytest.raises(DynamicTableError, match=r"is read by main\.new"):
+        tables.drop("sibling")
+
+
+def test_a_backfill_reaches_a_descendant_that_was_being_built(db, tables, gate, waits):
+    frozen = {"immutable_where": "n > 0"}
+    tables.create("old", "select n from t", **frozen)
+    db.execute("update t set n = 2")
+    building = gate.holding(lambda: tables.create("new", "select gate(n) as n from old", **frozen))
+    with ThreadPoolExecutor(1) as thread, building:
+        backfill = thread.submit(tables.backfill, "old", "true")
+        eventually(lambda: waits or backfill.done())
+    backfill.result()
+    tables.refresh("new")
+    assert rows(db, "from old, new") == [(2, 2)]
+
+
+def test_a_table_that_is_being_mended_is_not_suspended(db, tables, gate):
+    tables.create("fragile", "select n::tinyint as n from t")
+    db.execute("insert into t values (1000)")
+    with pytest.raises(DynamicTableError):
+        tables.refresh("fragile")
+    name = tables.qualify("fragile")
+    with gate.holding(lambda: tables.create("fragile", "select gate(n) as n from t")):
+        assert not suspend_failing(tables.engine, name, 1)
+    assert not suspend_failing(tables.engine, name, 1)
+
+
+@pytest.mark.parametrize("initialize", ["on_create", "on_schedule"])
+def test_a_deploy_may_need_a_column_that_its_slow_parent_is_about_to_get(db, tables, initialize):
+    db.execute("create view v as select n from t; create table u as select 7 as k")
+    tables.create("wide", "select *, gate(n) as g from v")
+    db.execute("create or replace view v as select n, n + 1 as m from t")
+    origin = Origin("model.shop.new", "new", refs=("memory.main.wide",))
+    config = parse_config("new", {"initialize": initialize})
+    _, explanation = tables.deploy_and_explain("new", "select m, k from wide, u", config, origin=origin)
+    assert explanation.mode == "incremental"
+    tables.refresh("new")
+    assert rows(db, "from new") == [(2, 7)]
 
 
 def test_a_failure_in_a_side_round_counts_once_and_concerns_no_other_table(db, tables):

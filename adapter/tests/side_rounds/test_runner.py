@@ -7,9 +7,7 @@ import pytest
 from dynamic_tables.refresh import slow_tables
 from dynamic_tables.refresh.access import reading
 from dynamic_tables.refresh.side_round import SideRound
-from dynamic_tables.runner.side_rounds import related_groups
 from runner.harness import PATIENCE, eventually
-from runner.sketch import sketch, table
 from support import assert_equals_query, rows
 
 EAGER = {"target_lag": "1 second", "refresh_mode": "incremental"}
@@ -63,10 +61,14 @@ def test_a_query_that_turns_out_slow_is_interrupted_and_cancelled_by_itself(db, 
     assert [result.action for result in tables.history("endless")] == ["full"]
 
 
-def test_only_related_slow_tables_share_a_side_round():
-    graph = sketch({"quick": {}, "a": {"reads": ["quick"]}, "b": {"reads": ["quick"]}, "under_a": {"reads": ["a"]}})
-    groups = related_groups(graph, [table(name) for name in ("a", "b", "under_a")])
-    assert [{name.name for name in group} for group in groups] == [{"a", "under_a"}, {"b"}]
+def test_a_dependent_in_another_database_joins_the_side_round(db, tables, gate):
+    db.execute("attach ':memory:' as other")
+    tables.create("slow", SLOW, **EAGER)
+    tables.create("other.main.below", "select total from memory.main.slow", **EAGER)
+    db.execute("insert into t values (2)")
+    with tables.runner():
+        eventually(lambda: rows(db, "from other.main.below") == [(3,)])
+    assert "incremental" in [result.action for result in tables.history("other.main.below")]
 
 
 def test_a_table_is_expected_to_be_as_slow_as_it_was_in_that_way(tables):

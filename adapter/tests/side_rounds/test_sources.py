@@ -109,6 +109,18 @@ def test_a_source_that_is_altered_in_the_gap_is_captured_again(db, tables, sourc
     assert_equals_query(db, "slow", SLOW.format("orders"))
 
 
+def test_a_capture_by_another_database_does_not_hide_a_write(db, gate, in_the_gap):
+    db.execute("attach ':memory:' as other; create table other.main.t as select 1::bigint as n")
+    served = Served(db)
+    tables, run = served.tables, served.client(is_owner=True)
+    tables.create("other.main.quick", "select n from other.main.t", **MERGING)
+    in_the_gap(lambda: (run("insert into other.main.t values (2)"), tables.refresh("other.main.quick")))
+    with beside_a_runner(tables):
+        tables.create("slow", "select gate(n) as n from other.main.t", **MERGING)
+    assert actions(tables.refresh("slow")) == {"slow": "no_change"}
+    assert rows(db, "from slow order by n") == [(1,), (2,)]
+
+
 def test_a_source_that_only_a_first_build_reads_stays_captured(db, tables, source, gate):
     tables.create("quick", "select 1 as k")
     with beside_a_runner(tables), gate.holding(lambda: tables.create("slow", SLOW.format("orders"), **MERGING)):

@@ -35,7 +35,7 @@ def database_lock(connection: duckdb.DuckDBPyConnection, database: str) -> Itera
         mine = _Holder(connection, fold(database), shared or Claims())
         _holders.append(mine)
     try:
-        with mine.claims.lock:
+        with mine.claims.locked():
             yield mine.claims
     finally:
         with _guard:

@@ -20,6 +20,7 @@ from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
 from dynamic_tables.engines.feed import Change, Reading, Unknown
 from dynamic_tables.errors import EngineError, NotCaptured
+from dynamic_tables.names import TableName, fold
 from dynamic_tables.plan.operators import Source
 from dynamic_tables.rules.changes import SourceDelta
 
@@ -88,8 +89,13 @@ class DuckDBSideFeed(DuckDBFeed):
         try:
             if not self._has_same_columns(source, tracking):
                 raise NotCaptured
-            if self._session.served and self._session.served.is_untouched(source.table):
+            if self._is_untouched(source.table):
                 return None
             return METHODS[tracking.method](self._session, source, tracking, self._catalog).peek()
         except EngineError:
             raise NotCaptured from None
+
+    def _is_untouched(self, table: TableName) -> bool:
+        # The server counts from the last capture in the table's own database, which may be later than ours.
+        served = self._session.served
+        return bool(served and table.key[0] == fold(self._catalog.database) and served.is_untouched(table))
