@@ -10,6 +10,12 @@ from dynamic_tables.plan.operators import Equality
 from dynamic_tables.syntax.expressions import Column
 
 SIGN = "_sign"
+# Netting fewer rows than this takes little longer than any statement.
+_LARGE_CHANGE_ROWS = 5_000
+
+
+def is_large_change(rows: int) -> bool:
+    return rows >= _LARGE_CHANGE_ROWS
 
 
 @dataclass(frozen=True)

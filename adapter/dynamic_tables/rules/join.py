@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dynamic_tables.plan import operators as op
-from dynamic_tables.rules.changes import SIGN, Delta, Probe, probe
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, is_large_change, probe
 from dynamic_tables.rules.row_by_row import tested_in_scan
 from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import Column, Expr, all_of
-
-# Netting fewer rows than this takes little longer than any statement.
-LARGE_CHANGE_ROWS = 5_000
 
 
 class JoinRule(Rule[op.Join]):
@@ -79,7 +76,7 @@ class JoinRule(Rule[op.Join]):
         )
         if not change or change.rows is not None:
             return change
-        if not is_larger or (extent.changed_rows < LARGE_CHANGE_ROWS and not (extent.has_join and read_once)):
+        if not is_larger or not (is_large_change(extent.changed_rows) or (extent.has_join and read_once)):
             return program.settled(side)
         if read_once or not extent.has_join:
             return change

@@ -6,8 +6,8 @@ No state is kept: B' is rebuilt from B and dB, for the keys at hand.
 
 from __future__ import annotations
 
-from dynamic_tables.rules.changes import SIGN, Delta, probe
-from dynamic_tables.rules.join import LARGE_CHANGE_ROWS, JoinRule
+from dynamic_tables.rules.changes import SIGN, Delta, is_large_change, probe
+from dynamic_tables.rules.join import JoinRule
 from dynamic_tables.rules.script import Table, select, union_all
 
 _FEW_TOUCHED = 10
@@ -60,6 +60,6 @@ class OuterJoinRule(JoinRule):
 
     def _relevant(self, right: Delta, left_rows: str) -> Delta:
         """Of a large change on the right, the part that those left rows can match."""
-        if right.rows is not None and right.rows < LARGE_CHANGE_ROWS:
+        if right.rows is not None and not is_large_change(right.rows):
             return right
         return Delta(self.restricted(right.relation, probe(left_rows, (key.flipped for key in self.node.keys))))

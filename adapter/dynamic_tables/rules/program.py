@@ -8,9 +8,8 @@ from typing import Any
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.operators import Columns, Operator, Source, is_single_row, readers
 from dynamic_tables.plan.plan import Plan
-from dynamic_tables.rules import join
 from dynamic_tables.rules.aggregate import RunningTotalsRule
-from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, SourceDelta, SourceRows
+from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, SourceDelta, SourceRows, is_large_change
 from dynamic_tables.rules.extents import Extent, extent_over, extents
 from dynamic_tables.rules.inner_join import InnerJoinRule
 from dynamic_tables.rules.join_order import JoinTree, join_trees
@@ -150,10 +149,9 @@ class Program:
         if change.inserts_only:
             query, purpose = select([*columns, SIGN], change.relation), f"Compute the additions to {subject}."
         else:
-            is_large = sum(each.count for each in self.source_changes.values()) >= join.LARGE_CHANGE_ROWS
-            query = (self.dialect.net_of_many if is_large else self.dialect.net)(
-                change.relation, columns, self.collated
-            )
+            is_large = is_large_change(sum(each.count for each in self.source_changes.values()))
+            net = self.dialect.net_of_many if is_large else self.dialect.net
+            query = net(change.relation, columns, self.collated)
             purpose = f"Compute the change to {subject}, and net it."
         table = self.script.table(hint, query, purpose)
         return Delta(table.name, change.inserts_only, table.rows) if table.rows else None

@@ -3,7 +3,7 @@
 import pytest
 
 from dynamic_tables.engines.duckdb import retraction
-from dynamic_tables.rules import join
+from dynamic_tables.rules import changes
 from support import actions, assert_equals_query, rows
 
 SHOP = """
@@ -31,7 +31,7 @@ JOINS = {
 
 @pytest.fixture
 def all_is_large(monkeypatch):
-    monkeypatch.setattr(join, "LARGE_CHANGE_ROWS", 1)
+    monkeypatch.setattr(changes, "_LARGE_CHANGE_ROWS", 1)
     monkeypatch.setattr(retraction, "_SMALL_TABLE_ROWS", 0)
 
 

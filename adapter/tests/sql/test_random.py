@@ -20,7 +20,7 @@ import pytest
 from dynamic_tables.engines.duckdb import retraction, sorted_joins
 from dynamic_tables.engines.duckdb.capture.tables import binlog
 from dynamic_tables.plan.passes import selective_joins
-from dynamic_tables.rules import join, outer_join
+from dynamic_tables.rules import changes, outer_join
 from sql import random_data
 from sql.random_queries import Queries
 from sql.workbench import Workbench
@@ -54,10 +54,9 @@ def run_seed(seed):
 def _take_short_cuts(patch, bench):
     bench.tables.configure_source("a", change_capture="binlog")
     patch.setattr(binlog, "_NETTED_ROWS", 0)
-    patch.setattr(join, "LARGE_CHANGE_ROWS", 1)
+    patch.setattr(changes, "_LARGE_CHANGE_ROWS", 1)
     patch.setattr(sorted_joins, "_NEAREST_ROWS", 0)
     patch.setattr(sorted_joins, "_RANGE_ROWS", 0)
-    patch.setattr(outer_join, "LARGE_CHANGE_ROWS", 1)
     patch.setattr(outer_join, "_FEW_TOUCHED", 0)
     patch.setattr(selective_joins, "_FEWEST_ROWS", 0)
     patch.setattr(selective_joins, "_LARGEST_SHARE", 1)

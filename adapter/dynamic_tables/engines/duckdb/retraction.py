@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dynamic_tables.engines.duckdb.hashing import distinguishing, identity
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.names import fold, quote, quoted_list
-from dynamic_tables.rules import join
-from dynamic_tables.rules.changes import SIGN, Delta
+from dynamic_tables.rules.changes import SIGN, Delta, is_large_change
 from dynamic_tables.rules.script import Script, TableHints, select, subquery
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column
 
@@ -23,7 +22,7 @@ class Retraction:
     ) -> None:
         self._script, self._table, self._columns, self._collated = script, table, columns, collated
         self._facts = script.hints.get(table, TableHints())
-        self._is_large = (change.rows or 0) >= join.LARGE_CHANGE_ROWS
+        self._is_large = is_large_change(change.rows or 0)
         self._deletes = script.view("deleted rows", select(columns.values(), change.relation, f"{SIGN} < 0"))
 
     def run(self) -> int:
