@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from dynamic_tables.plan.calls import RANKS
 from dynamic_tables.syntax.expressions import Call, Expr, Form, Literal, form
 
-RANKS = {"row_number", "rank", "dense_rank", "rank_dense"}
-ORDER_SENSITIVE = {"first_value", "last_value", "nth_value", "first", "last", "list", "array_agg", "string_agg"}
-"""Calls whose result depends on the order of the rows in their frame."""
 ROWS_SO_FAR = form("ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW")
 _PEERS_SO_FAR = form("RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW")
 _READ_ALL_ROWS = {"ntile", "percent_rank", "cume_dist", "fill"}

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dynamic_tables.plan.spans import ORDER_SENSITIVE, RANKS, ROWS_SO_FAR, span_of
+from dynamic_tables.plan.calls import RANKS, takes_order
+from dynamic_tables.plan.spans import ROWS_SO_FAR, span_of
 from dynamic_tables.plan.types import is_float
 from dynamic_tables.rules.positions import POSITION
 from dynamic_tables.syntax.expressions import TRUE, Binding, Call, Column, Literal, Over, Sort, form
@@ -48,9 +49,7 @@ class StoredCall:
         assert span and call.over
         if not (span.has_peers or call.name in RANKS):
             return replace(call, over=replace(call.over, order=_BY_POSITION))
-        if call.name in ORDER_SENSITIVE and not call.distinct:
-            return replace(call, order=(*call.order, *_BY_POSITION))
-        return call
+        return replace(call, order=(*call.order, *_BY_POSITION)) if takes_order(call) else call
 
 
 def stored_calls(binding: Binding, dialect: Dialect) -> tuple[list[StoredCall], str]:

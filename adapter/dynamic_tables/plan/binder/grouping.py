@@ -10,14 +10,9 @@ from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.binder.row_values import attach
 from dynamic_tables.plan.binder.unnesting import unnested
 from dynamic_tables.plan.builder import Builder, aggregate, unique
+from dynamic_tables.plan.calls import takes_order
 from dynamic_tables.plan.operators import Operator
 from dynamic_tables.syntax.expressions import NULL, Binding, Call, Column, Expr, Literal
-
-ORDER_SENSITIVE = {
-    *("list", "array_agg", "string_agg", "group_concat", "listagg"),
-    *("first", "last", "any_value", "arbitrary"),
-    *("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "arg_min_null", "arg_max_null", "mode"),
-}
 
 
 def grouped(
@@ -89,5 +84,4 @@ def _is_constant(value: Expr) -> bool:
 
 def _ordered(call: Call, order: tuple[Expr, ...]) -> Call:
     """list(x) over a sorted subquery keeps that order."""
-    inherits = call.name in ORDER_SENSITIVE and not call.distinct
-    return replace(call, order=(*call.order, *order)) if inherits else call
+    return replace(call, order=(*call.order, *order)) if takes_order(call) else call

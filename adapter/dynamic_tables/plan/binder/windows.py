@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from dynamic_tables.plan.binder import marks
 from dynamic_tables.plan.builder import Builder, unique, unpartitioned_reason, window
+from dynamic_tables.plan.calls import takes_order
 from dynamic_tables.plan.operators import Columns, Operator
-from dynamic_tables.plan.spans import ORDER_SENSITIVE
 from dynamic_tables.syntax.expressions import Call, Expr, Over
 
 _BY_POSITION = {"row_number", "lag", "lead", "ntile"}
@@ -45,4 +45,4 @@ def _in_input_order(call: Call, order: tuple[Expr, ...]) -> Call:
         return call
     if call.name in _BY_POSITION or (over.frame and str(over.frame).startswith("ROWS")):
         return replace(call, over=replace(over, order=order))
-    return replace(call, order=call.order or order) if call.name in ORDER_SENSITIVE else call
+    return replace(call, order=call.order or order) if takes_order(call) else call

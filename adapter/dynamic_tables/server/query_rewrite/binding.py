@@ -11,9 +11,9 @@ from dynamic_tables.engines.duckdb.session import DuckDBSession
 from dynamic_tables.names import fold, literal
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.binder import marks
-from dynamic_tables.plan.binder.grouping import ORDER_SENSITIVE
 from dynamic_tables.plan.binder.query import Binder
 from dynamic_tables.plan.binder.scope import Context, Relation
+from dynamic_tables.plan.calls import ORDER_SENSITIVE
 from dynamic_tables.plan.inspector import FunctionKind
 from dynamic_tables.plan.passes.prune import prune
 from dynamic_tables.refresh.past import as_pinned

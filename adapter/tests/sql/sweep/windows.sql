@@ -12,6 +12,7 @@ select id, sum(x) over (partition by g order by id rows id % 3 preceding) from t
 select id, count(distinct x) over (partition by k), sum(x) filter (b) over (partition by g), median(x) over (partition by k, g) from t
 select id, list(x order by id desc) over (partition by k), rank(order by x) over (partition by k) from t
 select id, fill(x) over (partition by k order by id) from t
+select id, group_concat(id) over (partition by k), any_value(id) over (partition by k), arg_min(id, k) over (partition by k) from (from t order by id desc)
 select id, sum(x) over (partition by k % 2, s.a), max(x) over (partition by l) from t
 select k, g, sum(sum(x)) over (partition by k), rank() over (partition by k order by count(*)) from t group by k, g
 select k, g, rank() over (partition by grouping(g) order by sum(x)) from t group by rollup (k, g)
