@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from dynamic_tables.plan import operators as op
+from dynamic_tables.plan.calls import takes_order
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.script import select
 from dynamic_tables.syntax.expressions import (
@@ -34,8 +35,7 @@ _PICK_FIRST = {
     "max_by",
 }
 _PICK_LAST = {"last", "last_value"}
-_FROM_FRAME = {"nth_value", "first_value", "last_value"}
-_BY_POSITION = {"row_number", "ntile", "lag", "lead", *_FROM_FRAME}
+_BY_POSITION = {"row_number", "ntile", "lag", "lead"}
 _LISTS, _TEXTS = {"list", "array_agg"}, {"string_agg", "group_concat", "listagg"}
 _BY_PEERS = {"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist"}
 _PLACE, _SLOT = Column("_stored_place", "BIGINT"), Column("_slot", "DOUBLE")
@@ -144,7 +144,7 @@ class Steering:
         alike = [number for number, other in self._numbers.items() if other.over and other.over.order == over.order]
         slot = [_SLOT] * self._preference.kept_first
         keys = (*self._pick(call, stored), *map(self._preference.of, [*slot, *alike, _PLACE]))
-        if call.name in _FROM_FRAME and not ignores_peers:
+        if takes_order(call) and not ignores_peers:
             return replace(call, order=(*(call.order or over.order), *keys))
         if call.name in _BY_POSITION or (ignores_peers and call.name not in _BY_PEERS):
             return replace(call, over=replace(over, order=(*over.order, *keys)))

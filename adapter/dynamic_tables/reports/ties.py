@@ -23,9 +23,7 @@ from dynamic_tables.rules.positions import POSITION
 from dynamic_tables.rules.program import Program
 from dynamic_tables.rules.rule import Rule, Stateful, Wrapper
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.expressions import (
-    Expr,
-)
+from dynamic_tables.syntax.expressions import Column, Expr, used_by
 
 
 def is_valid_choice(session: Session, record: Record, plan: Plan, is_table: Callable[[str], bool]) -> bool:
@@ -82,13 +80,10 @@ def _in_state(rule: Stateful[Any]) -> Chosen:
     node = rule.node
     if isinstance(rule, OrderedWindowRule):
         read: dict[Expr, str] = {column: column.name for column in rule.read}
-        return Chosen(f"({select(['*'], rule.state)} ORDER BY {POSITION} ASC) AS in_order", _exact(read) or read, {})
+        return Chosen(f"({select(['*'], rule.state)} ORDER BY {POSITION} ASC) AS in_order", _repeatable(node, read), {})
     passed: dict[Expr, str] = {column: column.name for column in node.columns if column in node.input.offered}
-    return Chosen(
-        rule.state,
-        _exact(passed) or passed,
-        {column: column.name for column in node.columns if column not in passed},
-    )
+    results = {column: column.name for column in node.columns if column not in passed}
+    return Chosen(rule.state, _repeatable(node, passed), results)
 
 
 def _in_table(record: Record, plan: Plan, node: op.Operator) -> Chosen:
@@ -105,11 +100,21 @@ def _in_table(record: Record, plan: Plan, node: op.Operator) -> Chosen:
     identity = {value: name for value, name in shown.items() if value.uses and value.uses <= passed}
     return Chosen(
         record.name.sql,
-        _exact(identity) or identity,
+        _repeatable(node, identity),
         {column: shown[column] for column in node.produces if column in shown},
     )
 
 
-def _exact(identity: dict[Expr, str]) -> dict[Expr, str]:
-    """A float need not come out the same twice."""
-    return {value: name for value, name in identity.items() if not any(is_float(each.type) for each in value.uses)}
+def _repeatable(node: op.Operator, identity: dict[Expr, str]) -> dict[Expr, str]:
+    """Without the values that need not come out the same twice, if there are others."""
+    rounded = _rounded(node.input)
+    return {value: name for value, name in identity.items() if not value.uses & rounded} or identity
+
+
+def _rounded(top: op.Operator) -> set[Column]:
+    """The floats that come from many rows, whose order may change the last digits."""
+    rounded: set[Column] = set()
+    for node in op.inputs_first(top):
+        if node.stateful or used_by(node.children()) & rounded:
+            rounded |= {column for column in node.produces if is_float(column.type)}
+    return rounded

@@ -13,6 +13,8 @@ QUERIES = {
     "second": f"select k, name from t qualify row_number() {OVER} = 2",
     "offset": "select k, name from t order by score limit 2 offset 3",
     "beside_a_float": "select name, sum(k / 7) as f, row_number() over (order by count(*)) as n from t group by name",
+    "by_a_float": f"select '' as name, f, row_number() {OVER} as n from (select *, hash(name)::double as f from t)",
+    "collected_peers": "select name, string_agg(name) over (order by score range 1 preceding) as names from t",
     "repeats": "select k, string_agg(right(name, 1) < '5', ',' order by score) as name from t group by k",
     "distinct_on": "select distinct on (k) k, name from t order by k, score",
     "ntile": f"select k, name, ntile(2) {OVER} as n from t",
