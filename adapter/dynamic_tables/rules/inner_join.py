@@ -13,10 +13,10 @@ class InnerJoinRule(JoinRule):
         node = self.node
         if node.conditions or not is_single_row(node.right) or isinstance(node.right, Clock):
             return None
-        rows = self.program.extents[node.left].rows
-        if not rows or not self.program.settled(node.right):
+        if is_single_row(node.left) or not self.program.settled(node.right):
             return None
-        return Reach(rows, "a value that is joined to every row changed")
+        # The rows above a state are not counted, so there it only gives the reason.
+        return Reach(self.program.extents[node.left].rows, "a value that is joined to every row changed")
 
     def delta(self) -> Delta | None:
         node, script = self.node, self.script

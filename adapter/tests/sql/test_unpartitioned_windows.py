@@ -82,6 +82,7 @@ def test_tied_rows_keep_one_order_in_all_calls(db, tables):
     [
         "from t qualify row_number() over (order by day) % 4 = 0",
         "first_value(id) over (order by day range 1 preceding), last_value(id) over (order by day) from t",
+        "string_agg(id) over w, arg_min(id, day) over w from t window w as (order by day range 1 preceding)",
         "lag(id) over (order by day), sum(id) over (order by day rows 2 preceding) from t",
     ],
 )
@@ -147,6 +148,14 @@ def test_a_change_that_reaches_most_rows_says_so(db, tables, small_is_large, sql
     assert result.action == action and reason in result.reason
     assert_equals_query(db, "result", sql)
     assert (advice in str(tables.explain("result").advice)) == (action == "full")
+
+
+def test_a_new_total_over_all_groups_says_that_it_reaches_them(db, tables):
+    db.execute("create table t as select range as id from range(9)")
+    tables.create("result", "select id % 3, sum(id) / sum(sum(id)) over () from t group by 1")
+    db.execute("insert into t values (9)")
+    result = refreshed(tables)
+    assert result.action == "incremental" and "joined to every row" in result.reason
 
 
 def test_early_changes_in_a_row_drop_the_state_and_appends_bring_it_back(db, tables, small_is_large):
