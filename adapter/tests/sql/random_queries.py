@@ -30,7 +30,7 @@ class Queries:
             self._grouped: 4,
             self._windowed: 2,
             self._unpartitioned: 2,
-            self._by_key: 1,
+            self._by_key: 2,
             self._chained: 1,
             self._top: 1,
             self._unnested: 1,
@@ -69,10 +69,19 @@ class Queries:
         """Totals of one table's rows for the keys of another, by a left join or by a subquery."""
         (left, first), (right, second) = self._filtered(depth, outer), self._item(0, [])
         kept, link = self._some(_exact(first), 2), f"{self._of('int', first)} = {self._of('int', second)}"
-        totals = [self._aggregate(second) for _ in range(self.rng.randint(1, 2))]
+        total = self.rng.choice([self._aggregate, self._plain_aggregate])
+        totals = [total(second) for _ in range(self.rng.randint(1, 2))]
         if " where " in left or self._chance(0.3):
             return _select([*kept, *((f"(select {sql} from {right} where {link})", t) for sql, t in totals)], left)
         return _select([*kept, *totals], f"{left} left join {right} on {link} group by {_listed(kept)}")
+
+    def _plain_aggregate(self, scope):
+        """One that can be totalled below a join."""
+        value, type_ = self.rng.choice(_exact(scope))
+        counted = [
+            (f"{call}::int", "int") for call in ("count(*)", f"count({value})", f"sum({self._of('int', scope)})")
+        ]
+        return self.rng.choice([*counted, (f"min({value})", type_), (f"max({value})", type_)])
 
     def _aggregate(self, scope):
         rng, (value, type_), number = self.rng, self.rng.choice(_exact(scope)), self._of("int", scope)
@@ -139,6 +148,7 @@ class Queries:
         return rng.choice(
             [
                 (f"row_number() over (order by {total})::int", "int"),
+                ("(row_number() over () > 0)", "boolean"),
                 (f"{rng.choice(['rank', 'dense_rank'])}() over (order by {tied})::int", "int"),
                 (f"{rng.choice(['lag', 'lead'])}({value}, {rng.randint(0, 2)}) over (order by {total})", type_),
                 (f"{pick} over (order by {total} rows {frame})", type_),
