@@ -63,18 +63,25 @@ class TableWriter:
         return select([f"{output} AS {quote(name)}" for name, output in pairs], relation)
 
     def merge(self, change: Delta | None) -> Written:
-        if not change:
-            return Written()
         columns = tuple(self.columns.values())
-        outputs = [Binding(c, cast(output, c.type)) for c, output in zip(columns, self._plan.outputs, strict=True)]
-        arms = [select([*outputs, SIGN], change.relation), *self._rows_without_state()]
-        is_settled = len(arms) == 1 and self._plan.root.offered <= {binding.value for binding in outputs}
-        relation = self._script.view("result changes", union_all(arms))
-        unsettled = Delta(relation, change.inserts_only and len(arms) == 1, change.rows if is_settled else None)
-        if not (net := self._program.settle("result net", columns, unsettled, "the table")):
+        if not (net := self._program.settle("result net", columns, self._table_change(change), "the table")):
             return Written()
         self._check_partition_keys(net)
         return self._apply(net)
+
+    def _table_change(self, change: Delta | None) -> Delta | None:
+        """Given that of the plan's rows. A key without state loses its rows even if the plan gives it no others."""
+        pairs = zip(self.columns.values(), self._plan.outputs, strict=True)
+        outputs = [Binding(column, cast(output, column.type)) for column, output in pairs]
+        retracted = self._rows_without_state()
+        arms = [select([*outputs, SIGN], change.relation), *retracted] if change else retracted
+        if not arms:
+            return None
+        relation = self._script.view("result changes", union_all(arms))
+        if retracted or not change:
+            return Delta(relation)
+        is_settled = self._plan.root.offered <= {binding.value for binding in outputs}
+        return Delta(relation, change.inserts_only, change.rows if is_settled else None)
 
     def _apply(self, net: Delta) -> Written:
         if self._config.cold_after and not net.inserts_only and not isinstance(self._script, Rehearsal):

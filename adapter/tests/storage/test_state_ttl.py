@@ -40,3 +40,14 @@ def test_idle_state_goes_and_a_late_row_is_still_right(db, tables, later, sql):
         db.execute(change)
         assert actions(tables.refresh()) == {"result": "incremental"}
         assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize("change", ["delete from t where k = 1", "update t set v = -v where k = 1"])
+def test_an_idle_key_that_leaves_no_active_row_is_deleted(db, tables, later, change):
+    db.execute("create table t as select range % 2 as k, range as v from range(6)")
+    tables.create("result", "select k, sum(v) as s from t group by k", state_ttl="1 hour", immutable_where="s < 0")
+    later(4000)
+    tables.refresh()
+    db.execute(change)
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert rows(db, "from result") == [(0, 6)]
