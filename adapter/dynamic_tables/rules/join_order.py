@@ -12,7 +12,9 @@ from itertools import combinations
 
 from dynamic_tables.plan.operators import Join, Operator, readers
 from dynamic_tables.plan.plan import Plan
-from dynamic_tables.syntax.expressions import used_by
+from dynamic_tables.syntax.expressions import NULL_SAFE, Column, Op, used_by
+
+_COMPARING = {"=", "<>", "<", "<=", ">", ">=", NULL_SAFE, "AND", "OR"}
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,16 @@ def join_trees(plan: Plan, may_move: Callable[[Operator], bool]) -> dict[Operato
     trees: dict[Operator, JoinTree] = {}
     for node in plan.operators:
         if isinstance(node, Join) and node.kind == "inner" and node.keys and may_move(node):
-            left, right = (trees.pop(s) if s in trees and counts[s] == 1 else JoinTree((), (s,)) for s in node.inputs)
+            merged = [s for s in node.inputs if s in trees and counts[s] == 1 and not _may_fail(node)]
+            left, right = (trees.pop(s) if s in merged else JoinTree((), (s,)) for s in node.inputs)
             trees[node] = JoinTree((*left.joins, *right.joins, node), left.inputs + right.inputs)
     return {node: tree for node, tree in trees.items() if tree.joins[1:] and _have_own_columns(tree.inputs)}
+
+
+def _may_fail(node: Join) -> bool:
+    """The joins below it may be what keeps a row from a cast or a calculation in its conditions."""
+    parts = (part for condition in node.conditions for part in condition.walk() if part.uses)
+    return not all(isinstance(part, Column) or (isinstance(part, Op) and part.symbol in _COMPARING) for part in parts)
 
 
 def _have_own_columns(inputs: Sequence[Operator]) -> bool:

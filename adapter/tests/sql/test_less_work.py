@@ -74,3 +74,15 @@ def test_inputs_that_change_together_pass_through_the_others_once(db, tables):
     assert actions(explained.refreshes) == {"result": "incremental"}
     assert sum('"parts"' in each.sql for each in explained.statements if each.phase == "merge") == 1
     assert_equals_query(db, "result", sql)
+
+
+def test_a_condition_that_may_fail_stays_after_the_joins_that_guard_it(db, tables):
+    db.execute("""
+        create table lines as select range as id, range as part, range::varchar as quantity from range(9);
+        create table checked as select range as id from range(9);
+        create table parts as select range as part, 4 as least from range(9)""")
+    sql = "select id from lines join checked using (id) join parts p on p.part = lines.part and quantity::int >= least"
+    tables.create("result", sql)
+    db.execute("insert into lines values (99, 3, 'many'); insert into parts values (3, 1)")
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert_equals_query(db, "result", sql)
