@@ -17,7 +17,7 @@ CANCELS_OUT = "Check whether the change cancels out in the columns that the quer
 @dataclass(frozen=True)
 class SortedJoin:
     query: Callable[[str, str], str]
-    """Given the two relations, which its items know as l and r."""
+    """Given the two tables, which its items know as l and r."""
     busy_rows: int
     """It pays if both have more rows than this under one key."""
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dynamic_tables.engines.duckdb import sorted_joins
 from dynamic_tables.engines.duckdb.session import DuckDBSession
 from support import actions, assert_equals_query
 
@@ -62,6 +63,18 @@ def test_many_changes_under_one_key_are_not_compared_with_every_row(db, tables, 
     profiles.clear()
     assert actions(tables.refresh()) == {"result": "incremental"}
     assert profiles and sum(map(compared_pairs, profiles)) < 10 * ROWS
+    assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize("sql", JOINS.values(), ids=JOINS)
+def test_a_join_that_sorts_keeps_the_nulls_in_other_columns(db, tables, monkeypatch, sql):
+    monkeypatch.setattr(sorted_joins, "_NEAREST_ROWS", 0)
+    monkeypatch.setattr(sorted_joins, "_RANGE_ROWS", 0)
+    db.execute("create table a as select 1 as k, range as x, nullif(range % 2, 0) as note from range(20)")
+    db.execute("create table b as select 1 as k, range * 2 as y from range(9)")
+    tables.create("result", sql := sql.replace("select x", "select note, x"))
+    db.execute("insert into a select k, x + 1, note from a; update b set y = y + 3")
+    assert actions(tables.refresh()) == {"result": "incremental"}
     assert_equals_query(db, "result", sql)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from dynamic_tables.plan import types
 from dynamic_tables.plan.operators import Equality, Join, equality
 from dynamic_tables.rules.dialect import SortedJoin
-from dynamic_tables.rules.script import select, union_all
+from dynamic_tables.rules.script import select, subquery
 from dynamic_tables.syntax.expressions import Column, Expr, Form, Op, all_of, listed
 
 # With fewer rows on one side, DuckDB compares every pair however the join is written.
@@ -26,19 +26,23 @@ def sorted_join(node: Join, kind: str, items: Sequence[object], collated: bool) 
 
 
 def _by_ranges(node: Join, kind: str, items: Sequence[object], on: str, left: str, right: str) -> str:
-    arms = {"SEMI": _marked(node, items, "TRUE"), "ANTI": _marked(node, items, "FALSE")}
-    return union_all(
-        select(selected, f"{left} AS l\n{keyword} JOIN {right} AS r ON {on}")
-        for keyword, selected in (arms if kind == "mark" else {kind.upper(): list(items)}).items()
-    )
+    if kind not in ("semi", "anti", "mark"):
+        return select(items, f"{left} AS l\n{kind.upper()} JOIN {right} AS r ON {on}")
+    # When it sorts, DuckDB's semi join turns NULLs into other values. So it gives only row ids.
+    matched = subquery(select(["l.rowid"], f"{left} AS l\nSEMI JOIN {right} AS r ON {on}"))
+    return _tested(node, kind, items, f"{left} AS l", f"(rowid IN {matched})")
 
 
 def _by_nearest(node: Join, kind: str, items: Sequence[object], left: str, right: str) -> str:
     """Under one inequality, a row has a match if it has a nearest one."""
     found = f"({select(['*', 'TRUE AS _found'], right)})"
     pairs = f"{left} AS l\nASOF LEFT JOIN {found} AS r ON {all_of(node.conditions)}"
-    kept = {"semi": "_found", "anti": "_found IS NULL", "mark": ""}[kind]
-    return select(_marked(node, items, "_found IS NOT NULL") if kind == "mark" else items, pairs, kept)
+    return _tested(node, kind, items, pairs, "(_found IS NOT NULL)")
+
+
+def _tested(node: Join, kind: str, items: Sequence[object], rows: str, has_match: str) -> str:
+    marked = [f"{has_match} AS {item}" if item == node.mark else item for item in items]
+    return select(marked, rows, {"semi": has_match, "anti": f"NOT {has_match}", "mark": ""}[kind])
 
 
 def _between_rows(node: Join, conditions: Sequence[Expr]) -> str | None:
@@ -77,7 +81,3 @@ def _has_one_order(key: Equality) -> bool:
         return False
     are_integers = types.is_integer(left.type) and types.is_integer(right.type)
     return are_integers or (left.type == right.type and types.is_comparable(left.type, collated=False))
-
-
-def _marked(node: Join, items: Sequence[object], mark: str) -> list[object]:
-    return [f"{mark} AS {item}" if item == node.mark else item for item in items]
