@@ -5,11 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dynamic_tables.catalog.records import Record
-from dynamic_tables.errors import StartAgain
+from dynamic_tables.errors import Interrupted, StartAgain
 from dynamic_tables.names import TableName
+
+_POLL_SECONDS = 0.1
 
 
 class Claimed(StartAgain):
@@ -29,13 +31,19 @@ class Claim:
         return {reader.name for reader in self.readers}
 
 
+@dataclass
+class _Caller:
+    cancelled: threading.Event
+    awaited: set[TableName] = field(default_factory=set)
+
+
 class Claims:
     """Of one database. Only the holder of its lock reads or changes them."""
 
     def __init__(self) -> None:
         self._lock = threading.Condition()
         self._claims: list[Claim] = []
-        self._awaited: dict[int, set[TableName]] = {}
+        self._callers: dict[int, _Caller] = {}
         """By thread."""
 
     @property
@@ -44,21 +52,27 @@ class Claims:
 
     def is_awaited(self, table: TableName) -> bool:
         """The runner leaves it free for now, or a command that needs two slow tables might wait for good."""
-        return any(table in tables for tables in self._awaited.values())
+        return any(table in caller.awaited for caller in self._callers.values())
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, cancelled: threading.Event) -> Iterator[None]:
+        """A thread may take it twice. `cancelled` ends its waits for side rounds."""
         with self._lock:
+            caller = self._callers.setdefault(threading.get_ident(), _Caller(cancelled))
             try:
                 yield
             finally:
-                self._awaited.pop(threading.get_ident(), None)
+                if caller.cancelled is cancelled:
+                    del self._callers[threading.get_ident()]
 
     def wait_for(self, tables: Collection[TableName]) -> None:
         """Lets go of the lock for as long as any of them is claimed."""
         while claims := [claim for claim in self._claims if not claim.tables.isdisjoint(tables)]:
-            self._awaited.setdefault(threading.get_ident(), set()).update(*(claim.tables for claim in claims))
-            self._lock.wait()
+            caller = self._callers[threading.get_ident()]
+            caller.awaited.update(*(claim.tables for claim in claims))
+            self._lock.wait(_POLL_SECONDS)
+            if caller.cancelled.is_set():
+                raise Interrupted("The wait for a slow table was interrupted, and nothing more was changed.")
 
     def wait_for_all(self) -> None:
         while self._claims:
@@ -68,7 +82,7 @@ class Claims:
     def unlocked(self, claim: Claim) -> Iterator[None]:
         """Holds the claim in place of the lock."""
         self._claims.append(claim)
-        self._awaited.pop(threading.get_ident(), None)
+        self._callers[threading.get_ident()].awaited.clear()
         self._lock.release()
         try:
             yield

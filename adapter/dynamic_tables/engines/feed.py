@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.progress import Cursor
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.config import SourceConfig
@@ -84,3 +85,6 @@ class SideFeed(Feed, Protocol):
 
     def claim(self, tables: Iterable[Record]) -> bool:
         """Under the lock, before anything is read. True if a source of theirs may have changed since its capture."""
+
+    def note_committed(self, catalog: Catalog) -> None:
+        """Under the lock again. Unlike the round's own, this catalog has what others have committed meanwhile."""

@@ -6,7 +6,7 @@ DuckDB has no savepoints. So when a table fails, the round starts again, and tre
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from dynamic_tables.engines.claims import Claimed
@@ -88,11 +88,14 @@ class _Attempts:
             ancestors=[name for name in request.ancestors if name in before.put_off],
         )
         self._job = replace(self._job, request=left)
-        with self._session() as session:
-            side = SideRound(self._job, session, before)
-            with self._job.claims.unlocked(side.claim):
+        with ExitStack() as opened:
+            side = SideRound(self._job, opened.enter_context(self._session()), before)
+            # Its transaction ends first: whoever has the lock may be waiting for that, as behind a FORCE CHECKPOINT.
+            with self._job.claims.unlocked(side.claim), opened.pop_all():
                 self._body(side)
-            self._commit(side)
+                self._commit(side)
+        with self._job.engine.session(self._database) as session:
+            side.feed.note_committed(session.load_catalog())
 
     def _commit(self, round_: Round) -> None:
         outcome = round_.finish()

@@ -12,6 +12,7 @@ from dataclasses import replace
 from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.engines.claims import Claim
+from dynamic_tables.engines.feed import SideFeed
 from dynamic_tables.engines.session import Session
 from dynamic_tables.names import TableName
 from dynamic_tables.refresh.request import Task
@@ -20,11 +21,13 @@ from dynamic_tables.results import RefreshResult
 
 
 class SideRound(Round):
+    feed: SideFeed
+
     def __init__(self, job: Job, session: Session, before: Round) -> None:
         self._began_at = time.time()
         super().__init__(job, session, is_beside=True)
         self.snapshot_time = before.snapshot_time
-        self.feed = feed = session.side_feed(self.catalog, before.session)
+        feed = self.feed = session.side_feed(self.catalog, before.session)
         records = dict(before.put_off)
         if feed.claim(records.values()):
             # The parents are older than the sources by now, and a table must not mix two snapshots.

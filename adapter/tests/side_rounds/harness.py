@@ -22,6 +22,9 @@ class Gate:
             self._open.wait(PATIENCE)
         return n
 
+    def open(self):
+        self._open.set()
+
     @contextmanager
     def holding(self, work):
         """Starts `work` on a thread, and yields its future once some query has reached the gate."""
@@ -36,7 +39,7 @@ class Gate:
                     future.result()
                 yield future
             finally:
-                self._open.set()
+                self.open()
 
 
 def beside_a_runner(tables):

@@ -11,10 +11,12 @@ from dynamic_tables import DynamicTableError, DynamicTables
 from dynamic_tables.config import parse_config
 from dynamic_tables.definition import Origin
 from dynamic_tables.engines.claims import Claims
+from dynamic_tables.errors import Interrupted
 from dynamic_tables.refresh.databases import run_rounds
 from dynamic_tables.refresh.operations import suspend_failing
 from dynamic_tables.refresh.request import Request
-from runner.harness import eventually
+from runner.harness import PATIENCE, eventually
+from served.harness import Served
 from side_rounds.harness import Gate, beside_a_runner
 from support import actions, assert_equals_query, internal_tables, rows
 
@@ -77,6 +79,27 @@ def test_whatever_needs_the_slow_table_waits_without_the_lock(db, tables, gate, 
     assert rows(db, "from slow, child") == [(3, 3)]
 
 
+@pytest.mark.parametrize("sql", ["checkpoint", "comment on table slow is 'Slow.'"])
+def test_a_hook_or_a_checkpoint_waits_for_the_side_round(db, gate, waits, sql):
+    served = Served(db)
+    served.tables.refresh("slow")
+    served.run("insert into t values (2)")
+    with ThreadPoolExecutor(1) as thread, gate.holding(lambda: served.tables.refresh("slow")) as refresh:
+        statement = thread.submit(served.client(is_owner=True), sql)
+        eventually(lambda: waits or statement.done())
+        assert not statement.done()
+    statement.result()
+    assert actions(refresh.result())["slow"] == "incremental"
+
+
+def test_a_side_round_ends_its_transaction_without_the_lock(db, tables, gate):
+    """Behind an application's FORCE CHECKPOINT, the holder of the lock waits for that."""
+    db.execute("insert into t values (2)")
+    with gate.holding(lambda: tables.refresh("slow")), tables.engine.lock("memory"):
+        gate.open()
+        eventually(lambda: rows(db, "from slow") == [(3,)])
+
+
 def test_the_runner_leaves_a_table_free_while_a_command_that_needs_it_waits_for_another(db, tables, gate, waits):
     second, slow = Gate(db, "second_gate"), tables.qualify("slow")
     tables.create("other", "select second_gate(n) as n from t")
@@ -91,6 +114,18 @@ def test_the_runner_leaves_a_table_free_while_a_command_that_needs_it_waits_for_
         assert not is_put_off()
     waiting.result()
     assert is_put_off()
+
+
+def test_a_drop_that_is_cancelled_while_it_waits_drops_nothing(db, tables, gate, waits):
+    db.execute("insert into t values (2)")
+    command = DynamicTables(db.cursor())
+    with ThreadPoolExecutor(1) as thread, gate.holding(lambda: tables.refresh("child")):
+        dropping = thread.submit(command.drop, "child")
+        eventually(lambda: waits)
+        command.cancel()
+        with pytest.raises(Interrupted):
+            dropping.result(PATIENCE)
+    assert rows(db, "from child") == [(3,)]
 
 
 def test_a_parent_cannot_be_dropped_under_a_first_build(tables, gate):

@@ -88,7 +88,7 @@ class ClientCursor:
             return fetch(self.raw.execute(sql, parameters or None))
 
         effect = effect_of(tokens) if tokens else Effect(Kind.READ)
-        if tokens.word(0) == "checkpoint" and not self._transaction:
+        if tokens.word(int(tokens.word(0) == "force")) == "checkpoint" and not self._transaction:
             return self._between_rounds(execute)
         if effect.kind is Kind.READ:
             return execute()
@@ -114,7 +114,7 @@ class ClientCursor:
     def _between_rounds(self, execute: Callable[[], T]) -> T:
         with ExitStack() as locks:
             for database in sorted({table.key[0] for table in self._sources.dynamic_tables}):
-                locks.enter_context(database_lock(self.raw, database))
+                locks.enter_context(database_lock(self.raw, database)).wait_for_all()
             return execute()
 
     def _control(self, kind: Kind, execute: Callable[[], T]) -> T:
@@ -173,7 +173,7 @@ class ClientCursor:
             raise DynamicTableError("That schema holds the state of the dynamic tables, which only refreshes change.")
         tables = self._resolve(tokens, effect) if sources.is_of_interest(names) else set()
         for table in tables & sources.dynamic_tables:
-            self._claim(table)
+            self._hold_refreshes_of(table)
         if effect.kind is Kind.ROWS and not self._is_owner and (mirrors := tables & sources.mirrors):
             raise DynamicTableError(f"{mirrors.pop()} is a copy of a table that lives elsewhere. Write to that one.")
         if tokens.word(0) == "create" and "trigger" in tokens.words[:5]:
@@ -202,10 +202,10 @@ class ClientCursor:
         plans = (bind(self.raw, f"FROM {tokens.text(name.start, name.stop)}") for name in effect.targets)
         return {table for plan in plans if plan and (table := plan.plain_table)}
 
-    def _claim(self, table: TableName) -> None:
+    def _hold_refreshes_of(self, table: TableName) -> None:
         if not self._is_owner:
             raise DynamicTableError(f"{table} is a dynamic table. Write to its sources, or change its model.")
-        self._until_its_end.enter_context(database_lock(self.raw, table.database))
+        self._until_its_end.enter_context(database_lock(self.raw, table.database)).wait_for([table])
 
     def _start(self) -> Writes:
         writes = self._commits.begin()

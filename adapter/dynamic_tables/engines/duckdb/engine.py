@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -54,6 +55,8 @@ class DuckDBEngine(Engine):
         self._caches = caches or Caches()
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._sessions: set[DuckDBSession] = set()
+        self._cancellations: set[threading.Event] = set()
+        """One for each holder of a lock, who may be waiting for a side round."""
 
     def on(
         self, cursor: duckdb.DuckDBPyConnection | None = None, write_detector: DuckDBWriteDetector | None = None
@@ -103,8 +106,14 @@ class DuckDBEngine(Engine):
                 session.resources.callback(self._sessions.discard, session)
                 yield session
 
-    def lock(self, database: str) -> AbstractContextManager[Claims]:
-        return database_lock(self.connection, database)
+    @contextmanager
+    def lock(self, database: str) -> Iterator[Claims]:
+        self._cancellations.add(cancelled := threading.Event())
+        try:
+            with database_lock(self.connection, database, cancelled) as claims:
+                yield claims
+        finally:
+            self._cancellations.remove(cancelled)
 
     def beside_runner(self, lags: Callable[[], Lags]) -> AbstractContextManager[None]:
         return beside_runner(self.connection, lags)
@@ -162,6 +171,8 @@ class DuckDBEngine(Engine):
             raise EngineError("a dynamic table is exactly one SELECT statement")
 
     def cancel(self) -> None:
+        for cancelled in list(self._cancellations):
+            cancelled.set()
         for session in list(self._sessions):
             session.is_cancelled = True
         for cursor in list(self._cursors):

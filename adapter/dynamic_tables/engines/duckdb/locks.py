@@ -28,14 +28,16 @@ _runners: list[tuple[duckdb.DuckDBPyConnection, Callable[[], Lags]]] = []
 
 
 @contextmanager
-def database_lock(connection: duckdb.DuckDBPyConnection, database: str) -> Iterator[Claims]:
+def database_lock(
+    connection: duckdb.DuckDBPyConnection, database: str, cancelled: threading.Event | None = None
+) -> Iterator[Claims]:
     with _guard:
         namesakes = (each for each in _holders if each.database == fold(database))
         shared = next((each.claims for each in namesakes if _share_an_instance(connection, each.connection)), None)
         mine = _Holder(connection, fold(database), shared or Claims())
         _holders.append(mine)
     try:
-        with mine.claims.locked():
+        with mine.claims.locked(cancelled or threading.Event()):
             yield mine.claims
     finally:
         with _guard:

@@ -76,9 +76,10 @@ class DuckDBSideFeed(DuckDBFeed):
         cursors = self._cursors()
         for source_id in self._own & self._logs.keys():
             self._logs[source_id].keep_for(cursors.get(source_id, []))
-        if served := self._served:
-            # This round's own copy of the catalog lacks what others have committed meanwhile.
-            self._session.after_commit.append(lambda: served.note_catalog(self._session.load_catalog()))
+
+    def note_committed(self, catalog: Catalog) -> None:
+        if self._served:
+            self._served.note_catalog(catalog)
 
     def _peek(self, source: Source) -> Change:
         tracking = deepcopy(self._catalog.sources.get(source.identifier(self._catalog.database)))
