@@ -20,6 +20,7 @@ import pytest
 from dynamic_tables.engines.duckdb import retraction, sorted_joins
 from dynamic_tables.engines.duckdb.capture.tables import binlog
 from dynamic_tables.plan.passes import selective_joins
+from dynamic_tables.refresh import cost
 from dynamic_tables.rules import changes, outer_join
 from sql import random_data
 from sql.random_queries import Queries
@@ -36,6 +37,8 @@ def run_seed(seed):
     steps += [random_data.batch(rng, sources) for _ in range(BATCHES)]
     with duckdb.connect() as db, pytest.MonkeyPatch.context() as patch, TemporaryDirectory() as cold:
         bench = Workbench(db)
+        # Otherwise a timing would decide whether the rules get to run.
+        patch.setattr(cost, "_NEGLIGIBLE_SECONDS", math.inf)
         db.execute("; ".join(steps[0]))
         if seed % 2:
             _take_short_cuts(patch, bench)
