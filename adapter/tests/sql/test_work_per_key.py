@@ -55,7 +55,7 @@ def measure(unrelated_keys):
 @pytest.fixture(scope="module")
 def work():
     # Both are large, so that the rules and the optimizer choose the same statements for each.
-    return measure(100_000), measure(200_000)
+    return measure(130_000), measure(230_000)
 
 
 @pytest.mark.parametrize("name", QUERIES)
