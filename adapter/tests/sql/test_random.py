@@ -87,6 +87,7 @@ def _storage_keys(rng, types, cold):
         return rng.choice([f"c{place}" for place, type_ in enumerate(types) if type_ in wanted] or [None])
 
     number, day, plain = column("int"), column("date"), column("int", "varchar", "date", "boolean")
+    can_cool = day and not any(type_.startswith("union") for type_ in types)  # Its text does not show its member.
     choices = [
         {"state_ttl": "30 minutes"},
         plain and {"cluster_by": plain},
@@ -94,7 +95,7 @@ def _storage_keys(rng, types, cold):
         plain and {"immutable_where": f"{plain} is null"},
         number and {"immutable_where": f"{number} < 1"},
         day and {"partition_by": day, "partition_active_time": "1 day"},
-        day and {"partition_by": day, "cold_after": "1 day", "cold_location": cold},
+        can_cool and {"partition_by": day, "cold_after": "1 day", "cold_location": cold},
     ]
     return {key: value for keys in choices if keys and rng.random() < 0.4 for key, value in keys.items()}
 
