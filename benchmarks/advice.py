@@ -1,8 +1,6 @@
 """Checks `advise` against real refreshes, on a copy of a built dbt-duckdb project's database."""
 
-import argparse
 import logging
-import os
 import shutil
 import statistics
 import tempfile
@@ -10,15 +8,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import duckdb
 
+from benchmarks.dbt_project import stored_models
 from dynamic_tables import DynamicTables
-from dynamic_tables.advice.judge import STORED, Advice, judge
+from dynamic_tables.advice.judge import Advice, judge
 from dynamic_tables.advice.measure import measure, time_a_statement
-from dynamic_tables.project import find_target
-from dynamic_tables.project.compiled import compile_models, read_only
 
 CHANGED_ROWS = 10
 RUNS = 5
@@ -37,13 +33,9 @@ class Trial:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("project", type=Path, help="the folder with dbt_project.yml and profiles.yml")
-    folder = str(parser.parse_args().project.absolute())
-    target = read_only(find_target(folder, folder, None, None, {}))
-    os.chdir(target.working_dir)
     logging.getLogger("dynamic_tables").setLevel(logging.ERROR)
-    models = [each for each in compile_models(target, (), (), 0) if each.materialized in STORED and each.sql]
+    target, stored = stored_models(__doc__)
+    models = [each for each in stored if each.sql]
     assert target.path
     print("| model | advice | rebuild, ms | estimate, ms | refresh, ms | actions | borne out |\n" + "|---" * 7 + "|")
     counts = Counter[str]()

@@ -27,8 +27,9 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from dynamic_tables import DynamicTables
 from dynamic_tables.definition import Definition
+from dynamic_tables.engines.duckdb.catalog_store import Decoded
 from dynamic_tables.engines.duckdb.cursor_setup import with_cursor_setup
-from dynamic_tables.engines.duckdb.engine import Caches, DuckDBEngine
+from dynamic_tables.engines.duckdb.engine import DuckDBEngine
 from dynamic_tables.engines.duckdb.file_lock import wait_for_file
 from dynamic_tables.engines.duckdb.plugins import Plugins
 from dynamic_tables.errors import DynamicTableError
@@ -50,7 +51,7 @@ class DynamicAdapter(DuckDBAdapter):
         """Dynamic tables that a command passes over, though dbt counts them as built."""
         self._loaded_sources: set[TableName] = set()
         self._configured: dict[TableName, dict[str, Any]] = {}
-        self._caches = Caches()
+        self._decoded: dict[str, Decoded] = {}
         self._working: set[DynamicTables] = set()
         self._notes: set[str] = set()
         self._running = threading.local()
@@ -254,7 +255,7 @@ class DynamicAdapter(DuckDBAdapter):
             registered_df=dict(environment._REGISTERED_DF),
         )
         connection = with_cursor_setup(cursor, set_up, Plugins(environment._plugins, self._loaded_sources))
-        return DynamicTables(DuckDBEngine(connection, caches=self._caches))
+        return DynamicTables(DuckDBEngine(connection, decoded=self._decoded))
 
     def _note_once(self, note: str) -> None:
         if note not in self._notes:

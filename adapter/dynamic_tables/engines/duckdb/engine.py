@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -31,13 +30,6 @@ from dynamic_tables.names import TableName, fold, literal, quote
 _REGISTRATIONS: WeakKeyDictionary[object, Registrations] = WeakKeyDictionary()
 
 
-@dataclass
-class Caches:
-    """What engines on one DuckDB instance may share, to spare their sessions work."""
-
-    catalogs: dict[str, Decoded] = field(default_factory=lambda: defaultdict(Decoded))
-
-
 class DuckDBEngine(Engine):
     ignored_keys = frozenset({"distribution_key"})
 
@@ -45,14 +37,15 @@ class DuckDBEngine(Engine):
         self,
         connection: duckdb.DuckDBPyConnection,
         write_detector: DuckDBWriteDetector | None = None,
-        caches: Caches | None = None,
+        decoded: dict[str, Decoded] | None = None,
     ) -> None:
+        """Engines on one DuckDB instance may share `decoded`, which is by database."""
         if not hasattr(connection, "cursor"):
             raise ConfigError(f"{connection!r} is not a DuckDB connection. Pass the result of duckdb.connect().")
         self.connection = connection
         self._write_detector: DuckDBWriteDetector = write_detector or FileWriteDetector()
         self._registrations = _REGISTRATIONS.setdefault(connection, Registrations())
-        self._caches = caches or Caches()
+        self._decoded = {} if decoded is None else decoded
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._sessions: set[DuckDBSession] = set()
         self._cancellations: set[threading.Event] = set()
@@ -63,7 +56,7 @@ class DuckDBEngine(Engine):
     ) -> DuckDBEngine:
         """Another engine on the same database, which is cancelled by itself. Tables pin that cursor's settings."""
         connection = set_up_like(self.connection, cursor) if cursor else self.connection
-        engine = DuckDBEngine(connection, write_detector or self._write_detector, self._caches)
+        engine = DuckDBEngine(connection, write_detector or self._write_detector, self._decoded)
         engine._registrations = self._registrations
         return engine
 
@@ -97,7 +90,7 @@ class DuckDBEngine(Engine):
                 cursor,
                 database,
                 self._write_detector.watch(database),
-                self._caches.catalogs[database],
+                self._decoded.setdefault(database, Decoded()),
                 self._registrations,
                 plugins_of(self.connection),
             )

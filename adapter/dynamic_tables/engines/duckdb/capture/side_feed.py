@@ -8,13 +8,12 @@ subtract, and its cursor says so.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.catalog import Catalog
 from dynamic_tables.catalog.codec import CHANGE_LOG, MIRROR
 from dynamic_tables.catalog.progress import AheadCursor, Cursor
-from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.records import Record, copy_of
 from dynamic_tables.engines.duckdb.capture import read_ahead
 from dynamic_tables.engines.duckdb.capture.feed import DuckDBFeed
 from dynamic_tables.engines.duckdb.capture.methods import METHODS
@@ -82,7 +81,7 @@ class DuckDBSideFeed(DuckDBFeed):
             self._served.note_catalog(catalog)
 
     def _peek(self, source: Source) -> Change:
-        tracking = deepcopy(self._catalog.sources.get(source.identifier(self._catalog.database)))
+        tracking = copy_of(self._catalog.sources.get(source.identifier(self._catalog.database)))
         if not tracking or not tracking.method:
             raise NotCaptured
         if not source.table or tracking.method in (CHANGE_LOG, MIRROR):

@@ -79,7 +79,7 @@ class StreamCapture(Capture[StreamMemo]):
             return None
         if not changed.count:
             return self._appended(new_rows)
-        most = float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * earlier_rows)
+        most = self._most_followed(earlier_rows)
         if memo.has_image:
             return self._compared(changed, new_rows, last_row_id, most)
         if changed.rows > most and self._sampled_change() > most:
@@ -101,7 +101,7 @@ class StreamCapture(Capture[StreamMemo]):
             old_rows = f"_row_id <= {last_row_id} AND {changed.condition}"
             now = script.view("rows after", select(self.columns, self._rows, old_rows))
             before = script.view("rows before", select(self.columns, self.internal("image"), changed.condition))
-            most = float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
+            most = self._most_followed(self.tracking.rows)
             if not (differing := self.session.dialect.difference(script, now, before, self.columns, most)):
                 return Unknown(f"a large share of {self.source} changed", bulk=True)
             arms.append(select([*self.columns, SIGN], differing))
@@ -124,6 +124,10 @@ class StreamCapture(Capture[StreamMemo]):
     @property
     def _wants_image_from_start(self) -> bool:
         return wants_image(self.consumers, self.tracking.rows)
+
+    def _most_followed(self, rows: int) -> float:
+        """How many of that many rows may change before the change is bulk."""
+        return float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * rows)
 
     def _is_still_unchanged(self) -> bool:
         """One checksum of the whole table takes half the time of one for each range."""
