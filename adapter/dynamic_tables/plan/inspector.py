@@ -76,6 +76,9 @@ class Inspector(Protocol):
 
     def find(self, parts: Parts, inside: TableName | None = None) -> Found | None: ...
 
+    def built_in_kind(self, name: str, arguments: int) -> FunctionKind | None:
+        """Quicker than `function_kind`. None unless the bare name is sure to mean one of the engine's own functions."""
+
     def function_kind(self, call: Call) -> FunctionKind: ...
 
     def required_arguments(self, call: Call) -> tuple[Expr, ...]:

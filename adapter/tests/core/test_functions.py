@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.engines.duckdb import built_ins
 from dynamic_tables.engines.duckdb.session import DuckDBSession
 from support import actions, assert_equals_query
 
@@ -46,6 +47,8 @@ def test_a_new_version_of_an_extension_rebuilds(db, tables, monkeypatch):
         return [(version,)] if is_version else fetch(session, sql.replace("'icu', 'json'", "'icu'"), *parameters)
 
     monkeypatch.setattr(DuckDBSession, "fetch", with_json_loaded)
+    own_overloads = built_ins._own_overloads
+    monkeypatch.setattr(built_ins, "_own_overloads", lambda name: None if "json" in name else own_overloads(name))
     db.execute("create table t as select 1 as k")
     tables.create("uses_it", "select json_valid(k::text) as v from t")
     tables.create("plain", "select abs(k) as v from t")
@@ -69,6 +72,29 @@ def test_a_macro_whose_value_goes_into_the_plan(db, tables, sql):
     db.execute("create or replace macro chosen() as 2")
     assert actions(tables.refresh()) == {"result": "full"}
     assert tables.verify("result")
+
+
+@pytest.mark.parametrize(
+    ("macro", "sql"),
+    [
+        ("cbrt", "select cbrt(k) as v from t"),
+        ("other.cbrt", "select other.cbrt(k) as v from t"),
+        ("other.cbrt", "select v from other.wrapping"),
+    ],
+)
+def test_a_macro_that_takes_the_name_of_a_built_in_function(db, tables, macro, sql):
+    db.execute("create table t as select 1 as k; create schema other")
+    tables.create("earlier", "select cbrt(k) as v from t")
+    db.cursor().execute(f"create macro {macro}(x) as x + (select count(*) from main.t)")
+    db.execute("create view other.wrapping as select cbrt(k) as v from main.t")
+    tables.create("result", sql, refresh_mode="incremental")
+    for change, action in (
+        ("insert into t values (2)", "incremental"),
+        (f"create or replace macro {macro}(x) as (select max(k) from main.t)", "full"),
+    ):
+        db.execute(change)
+        assert actions(tables.refresh("result")) == {"result": action}
+        assert_equals_query(db, "result", sql)
 
 
 def test_a_macro_is_planned_after_a_rebuild_under_a_locked_configuration(db, tables):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.codec import macro_text
+from dynamic_tables.engines.duckdb.built_ins import built_in_kind
 from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
@@ -192,6 +193,9 @@ class DuckDBInspector:
             return None
         hot = HOT_PREFIX + name.identifier(name.database)
         return self._relations.get((name.key[0], INTERNAL_SCHEMA, hot)) if hot in row[3] else None
+
+    def built_in_kind(self, name: str, arguments: int) -> FunctionKind | None:
+        return built_in_kind(self._session.fetch, name, arguments)
 
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call.name, len(call.args))

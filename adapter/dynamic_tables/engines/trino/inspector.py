@@ -78,6 +78,9 @@ class TrinoInspector:
             self._views[catalog, schema] = dict(self._client.fetch(f"SELECT table_name, view_definition FROM {views}"))
         return self._views[catalog, schema]
 
+    def built_in_kind(self, name: str, arguments: int) -> None:
+        return None
+
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call)
 

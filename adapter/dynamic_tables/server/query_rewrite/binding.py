@@ -34,6 +34,9 @@ class _Binder(Binder):
         super().__init__(session.inspector)
         self._subject, self._built_in = subject, built_in
 
+    def built_in_kind(self, call: Call, context: Context) -> None:
+        """Every call must pass the checks of `function_kind`."""
+
     def function_kind(self, call: Call) -> FunctionKind:
         """Every macro of the user's is expanded, so that nothing hides in it."""
         signature = (call.name, len(call.args))

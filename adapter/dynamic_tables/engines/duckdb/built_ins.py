@@ -1,0 +1,49 @@
+"""Recognises DuckDB's own functions without listing a database's, which takes longer than planning a small query."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from typing import Any
+
+import duckdb
+
+from dynamic_tables.engines.duckdb.functions import Fetch, Functions, Registrations
+from dynamic_tables.names import literal, quote
+from dynamic_tables.plan.inspector import FunctionKind
+
+
+def built_in_kind(fetch: Fetch, name: str, arguments: int) -> FunctionKind | None:
+    """If the name leads to the same function, with the same overloads, as it does in an empty database.
+
+    The session is asked each time, since a macro or an extension may have taken the name.
+    """
+    own = _own_overloads(name)
+    return _own_functions().kind(name, arguments) if own and own == _overloads(fetch, name) else None
+
+
+def _overloads(fetch: Fetch, name: str) -> str | None:
+    """The error for a wrong call lists them. That of a macro does not say whose it is, so a macro has none."""
+    call = f"SELECT {quote(name)}(_no_such_parameter := 1)"
+    error = json.loads(fetch(f"SELECT json_serialize_plan({literal(call)})")[0][0])
+    return error.get("candidates") if error.get("error_subtype") == "NO_MATCHING_FUNCTION" else None
+
+
+@cache
+def _own_overloads(name: str) -> str | None:
+    return _overloads(_fetch_from_empty, name)
+
+
+@cache
+def _own_functions() -> Functions:
+    return Functions(_fetch_from_empty, Registrations())
+
+
+def _fetch_from_empty(sql: str) -> list[tuple[Any, ...]]:
+    with _empty_database().cursor() as cursor:
+        return cursor.execute(sql).fetchall()
+
+
+@cache
+def _empty_database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "autoload_known_extensions": False})
