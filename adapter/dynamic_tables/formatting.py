@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 
 LINE_WIDTH = 120
 
@@ -25,6 +26,7 @@ def size(count: float) -> str:
     return f"{count:.1f} TB"
 
 
+@lru_cache(maxsize=1024)
 def sql_comment(text: str) -> str:
     """No line break in the text, as a name or an error may have, ends the comment."""
     lines = textwrap.wrap(" ".join(text.split()), LINE_WIDTH - 3, break_long_words=False, break_on_hyphens=False)

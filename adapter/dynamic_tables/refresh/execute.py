@@ -109,7 +109,7 @@ class TableRefresh:
     def _rebuild(self, rebuild: Rebuild, seen: Observation) -> RefreshResult:
         progress, started = self._progress, time.perf_counter()
         self.stage = Stage.REBUILDING_BY_PLAN if rebuild.keeps_state else Stage.OTHER
-        if progress.pending or (progress.has_state and not rebuild.keeps_state):
+        if (progress.pending and progress.filled) or (progress.has_state and not rebuild.keeps_state):
             self._session.drop_internal(f"state_{self._record.id}_")
         query = self._writer.query(self._program.build()) if rebuild.keeps_state else self._writer.written_query
         diff = rebuild.diff if rebuild.diff != "never" and self._feed.wants_diff(self._record) else "never"

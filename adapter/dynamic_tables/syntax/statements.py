@@ -6,12 +6,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sqlglot import tokenize
-from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
-
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import fold
+from dynamic_tables.syntax.tokens import tokenize
 
 
 def single_query(model: str, sql: object) -> str:
@@ -20,13 +17,13 @@ def single_query(model: str, sql: object) -> str:
         raise ConfigError(f"{model}: the query is empty. Give one SELECT statement.")
     if ";" not in sql:
         return sql.strip()
-    tokens = _tokens(sql)
+    tokens = tokenize(sql)
     if tokens is None:
         raise ConfigError(f"{model}: the query has a quote or a comment that is not closed. Close it.")
-    end = next((place for place, token in enumerate(tokens) if token.token_type == TokenType.SEMICOLON), len(tokens))
-    if not end or any(token.token_type != TokenType.SEMICOLON for token in tokens[end:]):
+    end = next((place for place, token in enumerate(tokens) if token.kind == "SEMICOLON"), len(tokens))
+    if not end or any(token.kind != "SEMICOLON" for token in tokens[end:]):
         raise ConfigError(f"{model}: a dynamic table is exactly one SELECT statement. Move the others to hooks.")
-    return sql[: tokens[end - 1].end + 1].strip()
+    return sql[: tokens[end - 1].end].strip()
 
 
 def bracketed(sql: str) -> str:
@@ -62,18 +59,18 @@ class DottedName:
 
 def dotted_names(sql: str) -> list[DottedName]:
     """Those of several parts, and any that stands where a table does."""
-    tokens, names, place = _tokens(sql) or [], [], 0
-    kinds = [*(token.token_type for token in tokens), None, None]
+    tokens, names, place = tokenize(sql) or [], [], 0
+    kinds = [*(token.kind for token in tokens), None, None]
     while place < len(tokens):
         end = place
-        while kinds[end + 1] == TokenType.DOT and end + 2 < len(tokens):
+        while kinds[end + 1] == "DOT" and end + 2 < len(tokens):
             end += 2
-        follows_from = kinds[place - 1] in (TokenType.FROM, TokenType.JOIN)
-        if (end > place or follows_from) and kinds[place] not in (TokenType.STRING, TokenType.L_PAREN):
+        follows_from = kinds[place - 1] in ("FROM", "JOIN")
+        if (end > place or follows_from) and kinds[place] not in ("STRING", "L_PAREN"):
             first, parts = tokens[place], tuple(token.text for token in tokens[place : end + 1 : 2])
-            is_quoted = set(kinds[place : end + 1 : 2]) == {TokenType.IDENTIFIER}
-            is_called = kinds[end + 1] == TokenType.L_PAREN
-            span = first.start, first.end + 1, tokens[end].end + 1
+            is_quoted = set(kinds[place : end + 1 : 2]) == {"IDENTIFIER"}
+            is_called = kinds[end + 1] == "L_PAREN"
+            span = first.start, first.end, tokens[end].end
             names.append(DottedName(parts, *span, is_quoted, follows_from, is_called))
         place = end + 1
     return names
@@ -89,6 +86,8 @@ def tables_named(sql: str) -> list[tuple[str, ...]]:
 
 def has_idle_order(sql: str) -> bool:
     """Whether it ends with an ORDER BY that chooses no rows, and so does nothing in a table."""
+    if not re.search(r"\border\b", sql, re.I):
+        return False
     outermost, depth = [], 0
     for word in map(fold, _words(sql)):
         depth += (word == "(") - (word == ")")
@@ -99,12 +98,5 @@ def has_idle_order(sql: str) -> bool:
 
 def _words(sql: str) -> list[str]:
     """A keyword such as GROUP BY is one token, with whatever space stands within it."""
-    texts = (sql[token.start : token.end + 1] for token in _tokens(sql) or ())
+    texts = (sql[token.start : token.end] for token in tokenize(sql) or ())
     return [word for text in texts for word in (text.split() if re.fullmatch(r"[A-Za-z\s]+", text) else [text])]
-
-
-def _tokens(sql: str) -> list[Token] | None:
-    try:
-        return tokenize(sql, read="duckdb")
-    except TokenError:
-        return None

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from sqlglot import tokenize
-from sqlglot.errors import TokenError
+from dynamic_tables.syntax.tokens import tokenize
 
 _AFTER_ON = {"USING", "GROUP BY", "ORDER BY", "LIMIT", "OFFSET", "UNION", "INTERSECT", "EXCEPT", ")"}
 
 
 def with_dummy_values(sql: str) -> str:
     sql = f"({sql}\n)"
-    try:
-        tokens = tokenize(sql, read="duckdb")
-    except TokenError:
-        return sql
     # For each open parenthesis: whether we are in a PIVOT's source, in an unlisted ON value, or in a listed one;
     # and where that value starts.
     places, spans = [("", 0)], []
-    for token in tokens:
-        word = " ".join(sql[token.start : token.end + 1].upper().split())
+    for token in tokenize(sql) or ():
+        word = " ".join(sql[token.start : token.end].upper().split())
         place, start = places[-1]
         if place == "unlisted" and word in _AFTER_ON | {","}:
             spans.append((start, token.start))
@@ -30,7 +25,7 @@ def with_dummy_values(sql: str) -> str:
             case _, "PIVOT" | "PIVOT_WIDER":
                 places[-1] = ("source", 0)
             case ("source", "ON") | ("listed" | "unlisted", ","):
-                places[-1] = ("unlisted", token.end + 1)
+                places[-1] = ("unlisted", token.end)
             case "unlisted", "IN":
                 places[-1] = ("listed", 0)
             case _ if word in _AFTER_ON:
