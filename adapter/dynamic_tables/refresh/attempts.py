@@ -15,9 +15,10 @@ from dynamic_tables.engines.session import Session
 from dynamic_tables.errors import DynamicTableError, EngineError, NotCaptured, StartAgain
 from dynamic_tables.recursion import deep_recursion
 from dynamic_tables.refresh.request import Request
-from dynamic_tables.refresh.round import Job, OnStart, Round, one_result
+from dynamic_tables.refresh.round import Job, OnStart, Round
 from dynamic_tables.refresh.setbacks import Setbacks
 from dynamic_tables.refresh.side_round import SideRound
+from dynamic_tables.refresh.successes import one_result
 from dynamic_tables.results import Outcome, RefreshResult
 
 Body = Callable[[Round], None]

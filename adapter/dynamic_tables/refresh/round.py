@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from dynamic_tables.catalog.graph import Graph
@@ -33,7 +32,9 @@ from dynamic_tables.refresh.lag_budget import over_budget
 from dynamic_tables.refresh.planning import current_plan
 from dynamic_tables.refresh.request import Request, Task
 from dynamic_tables.refresh.setbacks import AtomicRoundFailed, Setbacks
-from dynamic_tables.refresh.slow_tables import Patience, TooSlow, expected_seconds, interrupted_after
+from dynamic_tables.refresh.slow_tables import TooSlow
+from dynamic_tables.refresh.successes import Successes
+from dynamic_tables.refresh.triage import Triage
 from dynamic_tables.refresh.written import Note
 from dynamic_tables.results import Outcome, RefreshResult
 
@@ -54,25 +55,6 @@ class Job:
     on_start: OnStart | None
 
 
-def one_result(first: RefreshResult, second: RefreshResult) -> RefreshResult:
-    """Of a table that was refreshed twice."""
-    return replace(
-        max(second, first, key=lambda result: ("no_change", "incremental", "full").index(result.action)),
-        rows_inserted=first.rows_inserted + second.rows_inserted,
-        rows_deleted=first.rows_deleted + second.rows_deleted,
-        started_at=first.started_at,
-        seconds=first.seconds + second.seconds,
-    )
-
-
-@dataclass(frozen=True)
-class _Refreshed:
-    record: Record
-    result: RefreshResult
-    earlier_data_time: float | None
-    is_news: bool
-
-
 class Round(Transaction):
     """One attempt."""
 
@@ -80,21 +62,18 @@ class Round(Transaction):
         super().__init__(job.engine, session, job.claims, is_beside)
         self._request, self._setbacks, self._on_start = job.request, job.setbacks, job.on_start
         self._claims = job.claims
-        self._may_put_off = not (is_beside or job.setbacks.keeps_lock)
-        lags = job.engine.runner_lags() if self._may_put_off else None
-        self._patience = None if lags is None else Patience(self.catalog, lags)
+        self._triage = (
+            Triage(self, set(), None)
+            if is_beside or job.setbacks.keeps_lock
+            else Triage(self, job.setbacks.slow, job.engine.runner_lags())
+        )
+        self.put_off = self._triage.put_off
+        self.successes = Successes(self.catalog, job.request)
         self._asked: set[TableName] = set()
         self._over_budget: dict[TableName, str] = {}
         self._outcome = Outcome()
         self._blockers: dict[TableName, TableName | None] = {}
-        self._refreshed: dict[TableName, _Refreshed] = {}
         self._path: list[TableName] = []
-        self.put_off: dict[TableName, Record] = {}
-        """The slow tables and their dependents, parents first. A side round refreshes them."""
-
-    @property
-    def refreshed(self) -> dict[TableName, Record]:
-        return {name: each.record for name, each in self._refreshed.items()}
 
     def refresh_requested(self, task: Task = ORDINARY) -> None:
         catalog, request = self.catalog, self._request
@@ -108,7 +87,7 @@ class Round(Transaction):
         budgeted = [catalog.tables[name] for name in request.budgeted if name in catalog.tables] or asked
         self._over_budget = over_budget(catalog.tables.values(), budgeted, request.lag_budget)
         self.session.expect(names)
-        for record in asked if request.full else ():
+        for record in filter(self._is_asked_in_full, asked):
             self.feed.force_reread(record)
         for record in asked:
             self.refresh(record, task)
@@ -119,9 +98,8 @@ class Round(Transaction):
         """Readies the parents and the sources of the tables that an attempt put off, which was then rolled back."""
         self._asked = set(self._request.tables or ())
         self._setbacks.slow.update(record.name for record in records)
-        for record in records:
-            if self._request.full and record.name in self._asked:
-                self.feed.force_reread(record)
+        for record in filter(self._is_asked_in_full, records):
+            self.feed.force_reread(record)
         for record in records:
             self.refresh(record)
 
@@ -180,13 +158,7 @@ class Round(Transaction):
         return self.plan(record)
 
     def finish(self) -> Outcome:
-        """Readers see no table's new rows before the round ends, so that is when each lag peaks."""
-        now = time.time()
-        for each in sorted(self._refreshed.values(), key=lambda each: self._setbacks.visited[each.record.name]):
-            result = replace(each.result, lag_seconds=each.earlier_data_time and now - each.earlier_data_time)
-            self._outcome.results.append(result)
-            if each.is_news:
-                self.catalog.log(each.record, result)
+        self._outcome.results += self.successes.log(self._setbacks.visited)
         try:
             self.commit()
         except EngineError as error:
@@ -203,7 +175,7 @@ class Round(Transaction):
             try:
                 if blocker := self.refresh_parents(record) or self._claimed_among(self.needs(record)):
                     return blocker
-                if self._is_slow(record):
+                if self._triage.is_slow(record, self._is_asked_in_full(record)):
                     if self._request.skip_claimed and self._claims.is_awaited(record.name):
                         return record.name
                     self._put_off(record)
@@ -214,7 +186,7 @@ class Round(Transaction):
                         raise ConfigError(fault.removeprefix(f"{record.name.name}: "))
                     if task.checks_config:
                         check_storage(session, record, plan)
-                    with self._watched(record):
+                    with self._triage.watching(record):
                         refresh = TableRefresh(self, record, plan, self._completed(task, record))
                         result = self._run(refresh, record, task)
                     self._succeed(record, replace(result, started_at=started, seconds=time.time() - started))
@@ -244,45 +216,25 @@ class Round(Transaction):
             raise Claimed(claimed)
         return claimed
 
-    def _is_slow(self, record: Record) -> bool:
-        if self._may_put_off and (record.name in self._setbacks.slow or self.put_off.keys() & record.inputs):
-            return True
-        if not (seconds := self._patience and self._patience.seconds(record.name)):
-            return False
-        is_full = self._request.full and record.name in self._asked
-        return expected_seconds(record, is_full) > seconds or not self.session.can_interrupt(record)
+    def _is_asked_in_full(self, record: Record) -> bool:
+        return self._request.full and record.name in self._asked
 
     def _put_off(self, record: Record) -> None:
         with self.session.trace.attempt(record.name), self.session.using(record.definition):
             # Its query may bind only once that parent has been rebuilt.
-            if self.put_off.keys().isdisjoint(record.inputs):
+            if not self._triage.has_put_off(record.inputs):
                 self.plan(record)
             if not self._request.leaves_slow:
                 self._refresh_tested(tested_tables(record))
-                self.catalog.add_reader(reader := self.catalog.as_reader(record, is_current=False))
-                self.session.create_schema(record.name)
-                self._capture(reader)
+                self._triage.prepare_side_round(record)
         self.put_off[record.name] = record
-
-    def _watched(self, record: Record) -> AbstractContextManager[None]:
-        if not (seconds := self._patience and self._patience.seconds(record.name)):
-            return nullcontext()
-        # A capture must run under the lock however long it takes, so it does not count.
-        self._capture(record)
-        return interrupted_after(self.session, seconds)
-
-    def _capture(self, record: Record) -> None:
-        for source, columns in record.plan.sources.items() if record.plan else ():
-            if source.table not in self.put_off:
-                with self.session.trace.phase("capture"):
-                    self.feed.capture(record, source, list(columns))
 
     def _completed(self, task: Task, record: Record) -> Task:
         # dbt's --full-refresh is an everyday flag, and no request to give up frozen rows.
         may_lose_rows = not (task.checks_config and record.definition.config.freezes_rows)
         return replace(
             task,
-            gives_up_missing_files=self._request.full and record.name in self._asked and may_lose_rows,
+            gives_up_missing_files=self._is_asked_in_full(record) and may_lose_rows,
             earlier_query_fails=record.name in self._setbacks.failing_earlier_queries,
         )
 
@@ -295,7 +247,7 @@ class Round(Transaction):
         if task.rebuild_reason:
             reasons = [task.rebuild_reason, *([forced.reason] if forced else [])]
             forced = replace(forced or Forced(""), reason="; ".join(reasons))
-        elif self._request.full and record.name in self._asked:
+        elif self._is_asked_in_full(record):
             forced = forced or Forced("a full refresh was asked for")
         was_late = record.progress.storage.late_rows
         result = refresh.run(forced, self._over_budget.get(record.name))
@@ -310,7 +262,7 @@ class Round(Transaction):
         has_changed = result.action == "full" or bool(result.rows_inserted or result.rows_deleted)
         tests = DataTests(self.session, record, has_changed, task.checks_config)
         self._refresh_tested(tests.other_tables)
-        if not self.put_off.keys().isdisjoint(tests.other_tables):
+        if self._triage.has_put_off(tests.other_tables):
             raise TooSlow
         with self.session.trace.phase("test"):
             return tests.run(refresh.merged, self._setbacks.broken_tests[record.name])
@@ -323,17 +275,4 @@ class Round(Transaction):
                 self.refresh(self.catalog.tables[name])
 
     def _succeed(self, record: Record, result: RefreshResult) -> None:
-        progress = record.progress
-        is_news = self._request.log_idle or result.action != "no_change" or bool(progress.failures)
-        first = self._refreshed.get(record.name)
-        self._refreshed[record.name] = (
-            replace(first, result=one_result(first.result, result))
-            if first
-            else _Refreshed(record, result, record.data_time, is_news)
-        )
-        if progress.filled:
-            # A parent that was taken as it is may be older than this round.
-            here, elsewhere = self.catalog.tables, self._request.elsewhere
-            times = (here[name].data_time if name in here else elsewhere.get(name) for name in record.inputs)
-            record.data_time = min([self.snapshot_time, *filter(None, times)])
-        progress.failures, progress.failed_at, progress.last_error = 0, None, None
+        self.successes.add(record, result, self.snapshot_time)

@@ -52,6 +52,6 @@ class SideRound(Round):
 
 def _ancestors(before: Round) -> set[TableName]:
     """Of the tables that the round put off: those that it refreshed."""
-    records = before.refreshed | before.put_off
+    records = before.successes.records | before.put_off
     needs = {name: [each for each in before.needs(record) if each in records] for name, record in records.items()}
     return reachable(before.put_off, needs) - before.put_off.keys()

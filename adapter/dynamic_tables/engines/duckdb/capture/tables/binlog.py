@@ -13,7 +13,7 @@ from __future__ import annotations
 import re
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from dynamic_tables.catalog.codec import BINLOG
 from dynamic_tables.catalog.tracking import BinlogMemo, Tracking
@@ -34,6 +34,14 @@ if TYPE_CHECKING:
 _NETTED_ROWS = 5000
 _HAS_EQUAL_VALUES = re.compile(r"\b(FLOAT|DOUBLE|INTERVAL)\b")
 _UNDO_BYTES = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'TRANSACTION'"
+
+
+class _LogTotals(NamedTuple):
+    rows: int
+    growth: int
+    checksum: int
+    updates: int
+    source_rows: int
 
 
 class BinlogCapture(Capture[BinlogMemo]):
@@ -62,31 +70,18 @@ class BinlogCapture(Capture[BinlogMemo]):
         if self.source.table and triggers.name_another_database():
             triggers.create(self.source.table, self.items, self._log_for_writers())
         self.trim(self.session, self.tracking)
-        tracking = self.tracking
-        logged, growth, checksum, updates, updated_rows, rows = self._log_totals()
-        change = self._logged_change(logged, growth) if growth or checksum else None
-        self._drained = self._log if logged else None
-        tracking.rows += growth
-        self.memo.checksum += checksum
+        log = self._read_log()
+        self._drained = self._log if log.rows else None
         if ttl := self.memo.expired_ttl:
             self.memo.expired_ttl = None
             return self._start_over(f"the log of {self.source} expired: it fell more than binlog_ttl ({ttl}) behind")
-        doubt = self._doubt_about_writers(logged, growth) or self._doubt_about_updates(updates, updated_rows)
-        is_in_doubt = self._is_on_probation() or doubt
-        if rows != tracking.rows or (is_in_doubt and not self._adds_up()):
-            cause = doubt or "a write did not fire its triggers"
-            return self._start_over(f"the binlog of {self.source} did not add up to its rows: {cause}")
-        return change
+        fault = self._fault(log, self._is_on_probation())
+        return self._start_over(fault) if fault else self._logged_change(log)
 
     def peek(self) -> Change:
-        logged, growth, checksum, updates, updated_rows, rows = self._log_totals()
-        self.tracking.rows += growth
-        self.memo.checksum += checksum
-        doubt = self._doubt_about_writers(logged, growth) or self._doubt_about_updates(updates, updated_rows)
-        is_in_doubt = doubt or self.memo.on_probation or not Triggers(self.session, self.tracking.id).are_intact()
-        if rows != self.tracking.rows or (is_in_doubt and not self._adds_up()):
-            return Unknown(f"the binlog of {self.source} did not add up to its rows")
-        return self._logged_change(logged, growth) if growth or checksum else None
+        log = self._read_log()
+        fault = self._fault(log, self.memo.on_probation or not Triggers(self.session, self.tracking.id).are_intact())
+        return Unknown(fault) if fault else self._logged_change(log)
 
     def finish(self) -> None:
         if self._drained:
@@ -113,24 +108,38 @@ class BinlogCapture(Capture[BinlogMemo]):
         is_default_database = all(any(not database for database, _ in path) for path in paths)
         return f"{INTERNAL_SCHEMA}.{quote(_log_name(self.tracking))}" if is_default_database else self._log
 
-    def _log_totals(self) -> tuple[int, ...]:
+    def _read_log(self) -> _LogTotals:
+        """Adds the logged change to what is known of the source."""
         totals = ["count(*)", f"coalesce(sum({SIGN}), 0)", self.checksum(self.stored(self._log), SIGN)]
-        totals += ["count(_updated_row)", "count(DISTINCT _updated_row)", f"(SELECT count(*) FROM {self.relation})"]
-        return self.session.fetch(select(totals, self._log))[0]
+        totals += ["count(_updated_row)", f"(SELECT count(*) FROM {self.relation})"]
+        log = _LogTotals(*self.session.fetch(select(totals, self._log))[0])
+        self.tracking.rows += log.growth
+        self.memo.checksum += log.checksum
+        return log
 
-    def _logged_change(self, logged: int, growth: int) -> SourceDelta | None:
+    def _logged_change(self, log: _LogTotals) -> SourceDelta | None:
+        if not (log.growth or log.checksum):
+            return None
         # Netting drops a bad value that came and went. The rules net a large change themselves, after filtering it.
-        if abs(growth) < logged <= _NETTED_ROWS:
-            return self.netted(self._log, growth)
-        return SourceDelta(self.stored(self._log), logged, inserts_only=growth == logged)
+        if abs(log.growth) < log.rows <= _NETTED_ROWS:
+            return self.netted(self._log, log.growth)
+        return SourceDelta(self.stored(self._log), log.rows, inserts_only=log.growth == log.rows)
 
-    def _doubt_about_writers(self, logged: int, growth: int) -> str | None:
+    def _fault(self, log: _LogTotals, may_miss_writes: bool) -> str | None:
+        """Why the log is not the source's change, if it is not."""
+        doubt = self._doubt_about_writers(log) or self._doubt_about_updates(log.updates)
+        if log.source_rows == self.tracking.rows and (not (doubt or may_miss_writes) or self._adds_up()):
+            return None
+        cause = doubt or "a write did not fire its triggers"
+        return f"the binlog of {self.source} did not add up to its rows: {cause}"
+
+    def _doubt_about_writers(self, log: _LogTotals) -> str | None:
         served, table = self.session.served, self.source.table
-        is_contested = logged > growth and served and table and served.is_contested(table)
+        is_contested = log.rows > log.growth and served and table and served.is_contested(table)
         return "two transactions changed one row" if is_contested else None
 
-    def _doubt_about_updates(self, updates: int, updated_rows: int) -> str | None:
-        if updates > updated_rows:
+    def _doubt_about_updates(self, updates: int) -> str | None:
+        if updates > 1 and updates > self.session.inspector.value(select(["count(DISTINCT _updated_row)"], self._log)):
             return "an UPDATE matched a row twice"
         if updates and self._may_hold_equal_values():
             return "an UPDATE to an equal value was not stored"
