@@ -14,6 +14,7 @@ parser.add_argument("--written", type=int, choices=range(1, 5), default=4, help=
 parser.add_argument("--target-lag", default="5 seconds")
 parser.add_argument("--refresh-mode", choices=["auto", "incremental"], default="auto")
 parser.add_argument("--served", action="store_true", help="the writer is a client of the server")
+parser.add_argument("--slow-seconds", type=float, help="adds a table that takes this long to rebuild")
 parser.add_argument("--seconds", type=float, default=120, help="how long the writer runs")
 parser.add_argument("--idle-seconds", type=float, default=120)
 parser.add_argument("--rounds", type=int, default=5000)
@@ -27,6 +28,8 @@ with tempfile.TemporaryDirectory() as directory:
     if not path.exists():
         print(f"Building {width * workload.LAYERS} tables.", flush=True)
         workload.build(path, width, options.rows, target_lag=options.target_lag, refresh_mode=options.refresh_mode)
+        if options.slow_seconds:
+            workload.add_slow_table(path, options.slow_seconds)
     if options.benchmark == "lag":
         lag.measure(path, written, options.seconds, options.idle_seconds, options.served)
     else:

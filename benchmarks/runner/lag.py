@@ -89,7 +89,8 @@ def _watch(path: Path, pid: int, seconds: float) -> tuple[list[float], float]:
     while time.monotonic() - started < seconds:
         notice = file.read()
         assert notice and notice.tables, "The runner is not running. See runner.log."
-        lags += [time.time() - table.data_time for table in notice.tables if table.data_time]
+        times = [table.data_time for table in notice.tables if str(table.name) != workload.SLOW_TABLE]
+        lags += [time.time() - data_time for data_time in times if data_time]
         time.sleep(_SAMPLE_SECONDS)
     return lags, (cpu_seconds(pid) - cpu) / (time.monotonic() - started)
 
@@ -98,6 +99,9 @@ def _check(path: Path, started: float, ended: float) -> None:
     with duckdb.connect(path) as connection:
         tables = DynamicTables(connection)
         history = [result for result in tables.history(limit=10**6) if started <= result.started_at <= ended]
+        if slow := [result.seconds for result in history if result.table == workload.SLOW_TABLE]:
+            print(f"The slow table, which the other figures leave out, took {', '.join(f'{s:.0f} s' for s in slow)}.")
+        history = [result for result in history if result.table != workload.SLOW_TABLE]
         print(f"Refreshes beside the writer: {dict(Counter(result.action for result in history))}")
         print(f"  lag at the end of each, which is its peak: {spread([r.lag_seconds or 0 for r in history])}")
         tables.refresh()

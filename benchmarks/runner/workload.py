@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from pathlib import Path
 
 import duckdb
@@ -12,7 +13,9 @@ from dynamic_tables import DynamicTables
 LAYERS = 5
 SOURCES = 4
 CHANGES_PER_KIND = 200
+SLOW_TABLE = "main.slow"
 _CUSTOMERS = 1000
+_TRIAL_COPIES = 5000
 _EVENT = f"id, hash(id) % {_CUSTOMERS} AS customer, hash(id, 1) % 10 AS kind, (hash(id, 2) % 500)::INTEGER AS amount"
 
 
@@ -22,6 +25,16 @@ def build(path: Path, width: int, rows: int, **config: str) -> None:
         tables = DynamicTables(connection)
         for name, sql in models(width).items():
             tables.create(name, sql, **config)
+
+
+def add_slow_table(path: Path, seconds: float) -> None:
+    """One that shares a source with the others, takes about that long to rebuild, and is always due."""
+    query = "SELECT kind, sum(hash(id, n) % 100) AS total FROM events_0, range({}) t(n) GROUP BY kind"
+    with duckdb.connect(path) as connection:
+        started = time.perf_counter()
+        connection.execute(query.format(_TRIAL_COPIES)).fetchall()
+        sql = query.format(round(_TRIAL_COPIES * seconds / (time.perf_counter() - started)))
+        DynamicTables(connection).create(SLOW_TABLE, sql, refresh_mode="full", target_lag=f"{seconds:.0f} seconds")
 
 
 def load(connection: duckdb.DuckDBPyConnection, width: int, rows: int) -> None:
