@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dynamic_tables.engines.duckdb.capture.tables import stream
+from dynamic_tables.engines.duckdb.capture.tables import image_limits
 from served.harness import Served
 from side_rounds.harness import beside_a_runner
 from sources.kinds import AppendOnly, Binlog, Files, Table, orders
@@ -90,7 +90,7 @@ def test_a_change_that_is_undone_before_any_capture_is_taken_back(db, tables, so
 
 
 def test_a_change_that_cannot_be_told_costs_a_rebuild(db, tables, tmp_path, gate, in_the_gap, monkeypatch):
-    monkeypatch.setattr(stream, "_SMALL_TABLE_ROWS", -1)
+    monkeypatch.setattr(image_limits, "_SMALL_TABLE_ROWS", -1)
     source = source_of(Table, db, tables, tmp_path)
     in_the_gap(lambda: source.update(1, amount=0))
     with beside_a_runner(tables):

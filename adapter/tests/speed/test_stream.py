@@ -1,18 +1,23 @@
 """Stream capture of a table that counts as large: the limits are lowered so that 40,000 rows do."""
 
+import math
+
 import pytest
 
-from dynamic_tables.engines.duckdb.capture.tables import stream, stream_checksums
+from dynamic_tables.engines.duckdb.capture.tables import image_limits, stream, stream_checksums
 from dynamic_tables.refresh import writer
 from support import actions, assert_equals_query, internal_tables
 
 QUERY = "select id % 100 as bucket, count(*) as n, sum(amount) as total from events group by 1"
+BLOCK = 4096
 
 
 @pytest.fixture(autouse=True)
 def events(db, monkeypatch):
-    monkeypatch.setattr(stream, "_SMALL_TABLE_ROWS", 1000)
-    monkeypatch.setattr(stream, "BULK_ROWS", 1000)
+    monkeypatch.setattr(image_limits, "_SMALL_TABLE_ROWS", 1000)
+    monkeypatch.setattr(image_limits, "_BULK_ROWS", 1000)
+    monkeypatch.setattr(stream, "_MOST_NETTED_ROWS", 1000)
+    monkeypatch.setattr(stream_checksums, "_LEAST_BLOCK_ROWS", BLOCK)
     monkeypatch.setattr(stream, "_SAMPLING", 16)
     monkeypatch.setattr(stream_checksums, "_RANGES_PER_ROW_GROUP", 2)
     db.execute("create table events as select range as id, range % 7 as amount from range(40000)")
@@ -63,6 +68,52 @@ def test_rows_that_only_moved_are_no_part_of_the_change(tables, after):
     reloaded = after("create or replace table events as from events where id > 2 order by id desc")
     assert (reloaded.action, reloaded.reason[:14]) == ("incremental", "3 changed rows")
     assert after("update events set amount = 9 where id = 20000").reason[:14] == "2 changed rows"
+
+
+def swap(first, second):
+    """Two rows trade places."""
+    other = f"{first + second} - id"
+    return f"update events set id = {other}, amount = ({other}) % 7 where id in ({first}, {second})"
+
+
+@pytest.mark.parametrize(("changed", "rows_read"), [("id = 5000", BLOCK + 40000 % BLOCK), ("id % 4000 = 0", 40000)])
+def test_only_the_last_block_and_those_that_changed_get_checksums_of_ranges(
+    tables, after, monkeypatch, changed, rows_read
+):
+    tables.create("totals", QUERY, refresh_mode="incremental")
+    unequal, read = stream_checksums.unequal, []
+
+    def counting(script, fresh, *rest):
+        read.append(script.row(f"select count(*) from {fresh}")[0])
+        return unequal(script, fresh, *rest)
+
+    monkeypatch.setattr(stream_checksums, "unequal", counting)
+    assert after(f"update events set amount = 9 where {changed}").action == "incremental"
+    assert read == [math.ceil(rows_read / 256)]
+
+
+def test_a_change_in_any_block_is_found(tables, after):
+    tables.create("totals", QUERY, refresh_mode="incremental")
+    for start in range(0, 40000, BLOCK):
+        assert after(f"update events set amount = 9 where id = {start}").reason[:14] == "2 changed rows"
+        assert after(f"delete from events where id = {start or 40000} - 1").reason[:13] == "1 changed row"
+
+
+@pytest.mark.parametrize("mode", ["auto", "incremental"])
+def test_rows_that_moved_within_a_block_may_move_back_and_change(tables, after, mode):
+    tables.create("totals", QUERY, refresh_mode=mode)
+    # Under auto, this takes the image.
+    after(f"{swap(5000, 6000)}; delete from events where id = 0")
+    result = after(f"{swap(5000, 6000)}; update events set amount = 9 where id = 6000")
+    assert (result.action, result.reason[:14]) == ("incremental", "2 changed rows")
+
+
+def test_a_table_may_end_in_a_block_whose_rows_only_moved(tables, after):
+    tables.create("totals", QUERY, refresh_mode="incremental")
+    after(f"delete from events where id between {8 * BLOCK} and {8 * BLOCK + 600}")
+    after(f"delete from events where id > {9 * BLOCK + 9}")
+    after(f"create or replace table events as from events where id < {9 * BLOCK}")
+    assert after("insert into events values (1, 1)").reason[:13] == "1 changed row"
 
 
 def test_few_updates_in_every_range_are_not_taken_for_a_bulk_change(db, tables, after):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dynamic_tables.catalog.tracking import ServedMemo, Tracking
 from dynamic_tables.engines.duckdb.capture.capture import Capture
-from dynamic_tables.engines.duckdb.capture.tables.stream import BULK_ROWS, BULK_SHARE, wants_image
+from dynamic_tables.engines.duckdb.capture.tables.image_limits import most_followed, wants_image
 from dynamic_tables.engines.duckdb.served.log_tables import LogTable
 from dynamic_tables.engines.feed import Change, Unknown
 from dynamic_tables.names import TableName, fold
@@ -123,8 +123,7 @@ class ServedCapture(Capture[ServedMemo]):
             return Unknown(f"{self.source} had a write that the server could not log, and no before-image")
         after = union_all([select(self.items, self.relation), select(self.columns, image, f"{SIGN} < 0")])
         before = script.view("rows before", select(self.columns, image, f"{SIGN} > 0"))
-        must_merge = any(each.definition.config.refresh_mode == "incremental" for each in self.consumers)
-        most = float("inf") if must_merge else max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
+        most = most_followed(self.consumers, self.tracking.rows)
         differing = self.session.dialect.difference(
             script, script.view("rows after", after), before, self.columns, most
         )

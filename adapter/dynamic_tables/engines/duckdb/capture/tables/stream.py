@@ -7,33 +7,33 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import StreamMemo
 from dynamic_tables.engines.duckdb.capture.capture import Capture
 from dynamic_tables.engines.duckdb.capture.tables import stream_checksums
-from dynamic_tables.engines.duckdb.capture.tables.stream_checksums import RANGE_BITS, RANGE_ID, Ranges, checksums
+from dynamic_tables.engines.duckdb.capture.tables.image_limits import (
+    bulk_limit,
+    can_use_change,
+    most_followed,
+    wants_image,
+)
+from dynamic_tables.engines.duckdb.capture.tables.stream_checksums import (
+    RANGE_BITS,
+    RANGE_ID,
+    Ranges,
+    checksums,
+    within,
+)
 from dynamic_tables.engines.duckdb.hashing import row_hash
 from dynamic_tables.engines.feed import Change, Unknown
+from dynamic_tables.plan.operators import Columns
 from dynamic_tables.rules.changes import SIGN, Delta, SourceDelta
 from dynamic_tables.rules.script import TableHints, select, union_all
 from dynamic_tables.syntax.expressions import Column
 
-_SMALL_TABLE_ROWS = 1_000_000
-# A change past both of these is bulk: following it row by row would cost more than a rebuild.
-BULK_ROWS, BULK_SHARE = 200_000, 0.05
+# Up to here, netting the rows of the changed ranges is quicker than narrowing them down by their hashes first.
+_MOST_NETTED_ROWS = 200_000
 _SAMPLING = 4096
 _RANGE = Column(RANGE_ID, "BIGINT")
-
-
-def wants_image(consumers: list[Record], rows: int) -> bool:
-    """From the start. Any other table gets one when it first needs it."""
-    modes = _modes(consumers)
-    return "incremental" in modes or (bool(modes) and rows <= _SMALL_TABLE_ROWS)
-
-
-def _modes(consumers: list[Record]) -> set[str]:
-    """The refresh modes of those that can use a change."""
-    return {c.definition.config.refresh_mode for c in consumers if c.progress.mode != "full"} - {"full"}
 
 
 class StreamCapture(Capture[StreamMemo]):
@@ -43,9 +43,7 @@ class StreamCapture(Capture[StreamMemo]):
     def start(self) -> None:
         for cached in ("_rows", "_hashed", "_sample"):  # The columns may be new.
             vars(self).pop(cached, None)
-        stored = self.internal("checksums")
-        self.session.execute(f"CREATE OR REPLACE TABLE {stored} AS {checksums(self._rows, self._hashed)}")
-        self._note_end()
+        self._take_checksums()
         if self.memo.has_image or self._wants_image_from_start:
             self._take_image()
         else:
@@ -56,56 +54,45 @@ class StreamCapture(Capture[StreamMemo]):
             self.start()
 
     def poll(self) -> Change:
-        memo, script, stored = self.memo, self.script, self.internal("checksums")
+        memo, script = self.memo, self.script
         if memo.was_unchanged and self._is_still_unchanged():
             return None
-        last_row_id, earlier_rows = memo.last_row_id, self.tracking.rows
-        query = checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}")
-        fresh = script.gather("checksums", query, f"Compute a checksum for each range of the rows of {self.source}.")
-        changed = stream_checksums.unequal(script, fresh, stored)
-        new_rows = select([*self.columns, RANGE_ID, f"1 AS {SIGN}"], self._rows, f"_row_id > {last_row_id}")
+        last_row_id, most = memo.last_row_id, most_followed(self.consumers, self.tracking.rows)
+        changed, new_rows = self._changed_ranges(), self._new_rows((*self.columns, _RANGE))
         added = script.table("new checksums", checksums(f"({new_rows})", self._hashed), "Compute those of new rows.")
         memo.was_unchanged = not changed.count and not added.rows
         if memo.was_unchanged:
             return None
-        both = f"({union_all(select(['*'], part) for part in (fresh, added.name))})"
-        memo.was_unchanged = is_reload = bool(changed.count) and self._adds_up("checksum", both)
+        memo.was_unchanged = is_reload = bool(changed.count) and changed.only_moved(script, added.name)
         if is_reload and memo.has_image:
             # The same rows in other places. The stored ranges still describe the image.
             return None
-        stream_checksums.update(script, stored, fresh, changed, select(["*"], added.name), last_row_id)
+        stream_checksums.update(script, self.internal("checksums"), changed, added.name, last_row_id)
         self._note_end()
         if is_reload:
             return None
         if not changed.count:
             return self._appended(new_rows)
-        most = self._most_followed(earlier_rows)
         if memo.has_image:
             return self._compared(changed, new_rows, last_row_id, most)
         if changed.rows > most and self._sampled_change() > most:
             return self._bulk()
-        if self._modes:
-            self._take_image()
-        return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
+        if can_use_change(self.consumers):
+            self._renew_image()
+        return self._without_image
 
     def peek(self) -> Change:
-        script, last_row_id = self.script, self.memo.last_row_id
         if self._is_still_unchanged():
             return None
-        fresh = script.gather("checksums", checksums(self._rows, self._hashed, f"_row_id <= {last_row_id}"))
-        changed = stream_checksums.unequal(script, fresh, self.internal("checksums"))
-        arms = [select([*self.columns, f"1 AS {SIGN}"], self._rows, f"_row_id > {last_row_id}")]
+        changed, arms = self._changed_ranges(), [self._new_rows(self.columns)]
         if changed.count:
             if not self.memo.has_image:
-                return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
-            old_rows = f"_row_id <= {last_row_id} AND {changed.condition}"
-            now = script.view("rows after", select(self.columns, self._rows, old_rows))
-            before = script.view("rows before", select(self.columns, self.internal("image"), changed.condition))
-            most = self._most_followed(self.tracking.rows)
-            if not (differing := self.session.dialect.difference(script, now, before, self.columns, most)):
-                return Unknown(f"a large share of {self.source} changed", bulk=True)
+                return self._without_image
+            most = most_followed(self.consumers, self.tracking.rows)
+            if not (differing := self._difference(changed, self.columns, self.memo.last_row_id, most)):
+                return self._too_large
             arms.append(select([*self.columns, SIGN], differing))
-        return self.netted(script.view("uncaptured", union_all(arms)))
+        return self.netted(self.script.view("uncaptured", union_all(arms)))
 
     @cached_property
     def _rows(self) -> str:
@@ -118,27 +105,41 @@ class StreamCapture(Capture[StreamMemo]):
         return row_hash(((c.name, c.type) for c in self.columns), collated)
 
     @property
-    def _modes(self) -> set[str]:
-        return _modes(self.consumers)
-
-    @property
     def _wants_image_from_start(self) -> bool:
         return wants_image(self.consumers, self.tracking.rows)
 
-    def _most_followed(self, rows: int) -> float:
-        """How many of that many rows may change before the change is bulk."""
-        return float("inf") if "incremental" in self._modes else max(BULK_ROWS, BULK_SHARE * rows)
+    @property
+    def _without_image(self) -> Unknown:
+        return Unknown(f"rows of {self.source} were updated or deleted, and it had no before-image")
+
+    @property
+    def _too_large(self) -> Unknown:
+        return Unknown(f"a large share of {self.source} changed", bulk=True)
 
     def _is_still_unchanged(self) -> bool:
-        """One checksum of the whole table takes half the time of one for each range."""
-        last_row_id = self.memo.last_row_id
-        return self._adds_up(self._hashed, self._rows, f"coalesce(max(_row_id), -1) = {last_row_id}")
-
-    def _adds_up(self, checksum: str, relation: str, *tests: str) -> bool:
-        """Whether the table holds the same rows as before, in whatever order."""
-        same = f"sum({checksum}) IS NOT DISTINCT FROM ({select(['sum(checksum)'], self.internal('checksums'))})"
+        """One checksum of the whole table takes two thirds of the time of one for each range."""
+        tests = [
+            f"sum({self._hashed}) IS NOT DISTINCT FROM ({select(['sum(checksum)'], self.internal('checksums'))})",
+            f"coalesce(max(_row_id), -1) = {self.memo.last_row_id}",
+        ]
         purpose = f"Check by one checksum whether {self.source} holds the same rows as before."
-        return all(self.script.row(select([same, *tests], relation), purpose) or ())
+        return all(self.script.row(select(tests, self._rows), purpose) or ())
+
+    def _changed_ranges(self) -> Ranges:
+        script, stored = self.script, self.internal("checksums")
+        with self.session.trace.purpose(f"Find the large blocks of {self.source} that hold other rows than before."):
+            spans = stream_checksums.suspect_spans(script, self._rows, self._hashed, stored, self.memo.last_row_id)
+        query = checksums(self._rows, self._hashed, within(spans))
+        fresh = script.gather("checksums", query, f"Compute a checksum for each range of the rows of {self.source}.")
+        return stream_checksums.unequal(script, fresh, stored, spans)
+
+    def _new_rows(self, columns: Columns) -> str:
+        return select([*columns, f"1 AS {SIGN}"], self._rows, f"_row_id > {self.memo.last_row_id}")
+
+    def _take_checksums(self) -> None:
+        stored = self.internal("checksums")
+        self.session.execute(f"CREATE OR REPLACE TABLE {stored} AS {checksums(self._rows, self._hashed)}")
+        self._note_end()
 
     def _note_end(self) -> None:
         session = self.session
@@ -154,6 +155,11 @@ class StreamCapture(Capture[StreamMemo]):
         self.session.execute(f"CREATE OR REPLACE TABLE {self.internal('image')} AS {image}")
         self.memo.has_image = True
 
+    def _renew_image(self) -> None:
+        """The checksums must describe the image, and have not followed rows that only moved within their block."""
+        self._take_checksums()
+        self._take_image()
+
     def _appended(self, new_rows: str) -> SourceDelta:
         new = self.script.table("appended", new_rows, f"Read the rows appended to {self.source}.")
         if self.memo.has_image:
@@ -164,20 +170,7 @@ class StreamCapture(Capture[StreamMemo]):
     def _compared(self, changed: Ranges, new_rows: str, last_row_id: int, most: float) -> Change:
         script, dialect, image = self.script, self.session.dialect, self.internal("image")
         placed = (*self.columns, _RANGE)
-        with self.session.trace.purpose("Find the runs of row ids that cover the changed ranges."):
-            spans = changed.spans(script)
-        within = " OR ".join(f"_row_id BETWEEN {span[0]} AND {span[-1]}" for span in spans)
-        old_rows = f"_row_id <= {last_row_id} AND ({within}) AND {changed.condition}"
-        many = max(BULK_ROWS, BULK_SHARE * self.tracking.rows)
-        # The comparison reads them several times. Ranges that lie scattered take a long scan each time.
-        are_copied = changed.rows <= max(BULK_ROWS, sum(map(len, spans)) / 2)
-
-        def step(hint: str, query: str, purpose: str) -> str:
-            return script.gather(hint, query, purpose) if are_copied else script.view(hint, query)
-
-        now = step("rows after", select(placed, self._rows, old_rows), f"Read those ranges from {self.source}.")
-        before = step("rows before", select(placed, image, changed.condition), "Read them from its before-image.")
-        if differing := dialect.difference(script, now, before, placed, many):
+        if differing := self._difference(changed, placed, last_row_id, bulk_limit(self.tracking.rows)):
             purpose = "Collect the differing and the appended rows, to bring the before-image up to date."
             moved = script.table("image changes", union_all([select(["*"], differing), new_rows]), purpose)
             script.hints[image] = TableHints(self.tracking.rows, order=(RANGE_ID,))
@@ -187,8 +180,27 @@ class StreamCapture(Capture[StreamMemo]):
         if not (differing := dialect.difference(script, self._rows, image, self.columns, most)):
             return self._bulk()
         change = self.netted(differing)
-        self._take_image()
+        self._renew_image()
         return change
+
+    def _difference(self, changed: Ranges, columns: Columns, last_row_id: int, most: float) -> str | None:
+        """Signed rows, between those ranges of the source and of its image. None if over `most` differ."""
+        script, dialect = self.script, self.session.dialect
+        with self.session.trace.purpose("Find the runs of row ids that cover the changed ranges."):
+            spans = changed.spans(script)
+        old_rows = f"_row_id <= {last_row_id} AND ({within(spans)}) AND {changed.condition}"
+        now = script.view("rows after", select(columns, self._rows, old_rows))
+        before = script.view("rows before", select(columns, self.internal("image"), changed.condition))
+        if changed.rows <= _MOST_NETTED_ROWS:
+            signed = union_all(select(["*", f"{sign} AS {SIGN}"], rows) for rows, sign in ((now, 1), (before, -1)))
+            query = dialect.net_of_many(script.view("after minus before", signed), columns, collated=True)
+            net = script.table("differing rows", query, f"Compare those ranges of {self.source} with its before-image.")
+            return net.name if net.rows <= most else None
+        if changed.rows <= sum(map(len, spans)) / 2:
+            # The comparison reads them several times. Ranges that lie scattered take a long scan each time.
+            now = script.gather("rows after", select(["*"], now), f"Read those ranges from {self.source}.")
+            before = script.gather("rows before", select(["*"], before), "Read them from its before-image.")
+        return dialect.difference(script, now, before, columns, most)
 
     @cached_property
     def _sample(self) -> str:
@@ -212,4 +224,4 @@ class StreamCapture(Capture[StreamMemo]):
             self.memo.has_image = False
             self.session.execute(f"DROP TABLE {self.internal('image')}")
         self._keep_sample()
-        return Unknown(f"a large share of {self.source} changed", bulk=True)
+        return self._too_large
