@@ -228,7 +228,8 @@ class Queries:
             rows, inner = self._item(0, [], self.query(depth - 1, scope if self._chance(0.6) else ()))
             value, type_ = rng.choice(_exact(inner))
             operand, values = self._of(type_, scope), f"(select {value} from {rows})"
-            tests = ["in", "in", "not in", "> any", "<= all"]
+            # DuckDB fails on an order between a timetz and a subquery's rows.
+            tests = ["in", "in", "not in", *(["= any", "<> all"] if type_ == "timetz" else ["> any", "<= all"])]
             return rng.choice([*(f"{operand} {t} {values}" for t in tests), f"exists {values}", f"not exists {values}"])
         if self._chance(0.2):
             return f"({self._condition(scope, depth)} {rng.choice(['or', 'and not'])} ({self._condition(scope, 0)}))"

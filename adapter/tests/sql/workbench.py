@@ -76,10 +76,18 @@ class Workbench:
             return self.queries[name]
         return f"from ({self.queries[name]}) where ({frozen}) is not true union all from {name}_as_built where {frozen}"
 
+    def _assert_as_expected(self, name):
+        try:
+            assert_equals_query(self.db, name, self._expected(name))
+        except duckdb.NotImplementedException:
+            # DuckDB's optimizer turns a few valid queries into plans that fail.
+            with self.db.cursor() as cursor:
+                assert_equals_query(cursor.execute("set session enable_optimizer = false"), name, self._expected(name))
+
     def _compare(self, names, moment):
         for name in names:
             try:
-                assert_equals_query(self.db, name, self._expected(name))
+                self._assert_as_expected(name)
                 if rows(self.db, f"select 1 from {name} limit 1"):
                     self.had_rows.add(name)
             except AssertionError as difference:
