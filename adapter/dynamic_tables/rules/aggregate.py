@@ -78,6 +78,8 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
 
     def _partials(self, relation: str, *more_keys: str) -> str:
         keys = [*self.node.keys, *more_keys]
+        if needed := [total.needs for total in self._totals if total.needs]:
+            relation = self.script.view("floats rounded", select(["*", *needed], relation))
         return select([*keys, *(f"{total.partial} AS {total.name}" for total in self._totals)], relation, group_by=keys)
 
     def _merged(self, before: str, batch: str, inserts_only: bool) -> str:

@@ -32,6 +32,8 @@ class Total:
     stale: str = ""
     """When `merged` cannot be trusted."""
     stale_on_insert: bool = False
+    needs: str = ""
+    """A select item over the input rows, which the partials read."""
 
 
 def added(name: str, partial: str, dialect: Dialect) -> Total:
@@ -80,16 +82,20 @@ def _extreme(function: str, value: Column) -> Total:
 
 
 def _float_sum(name: str, value: Column, count: Total, dialect: Dialect) -> list[Total]:
-    double = f"CAST({value} AS DOUBLE)"
-    in_range = f"({value} = 0 OR abs({value}) BETWEEN {_SMALLEST} AND {_LARGEST})"
+    # The rounded value has a column of its own, which is NULL out of range. DuckDB hashes all operators that have
+    # one column on both sides alike, and would compare those of each sum with those of every other.
+    double, rounded = f"CAST({value} AS DOUBLE)", f"{value}_rounded"
+    rounding = (
+        f"CASE WHEN {value} = 0 THEN 0 WHEN abs({value}) < {_SMALLEST} THEN NULL "
+        f"WHEN abs({value}) <= {_LARGEST} THEN round({double}) END AS {rounded}"
+    )
 
     def integer_sum(part: str, expression: str) -> Total:
-        exact = dialect.wide_sum(f"CASE WHEN {in_range} THEN CAST({expression} AS BIGINT) END")
-        return added(f"{value}_{part}", exact, dialect)
+        return added(f"{value}_{part}", dialect.wide_sum(f"CAST({expression} AS BIGINT)"), dialect)
 
-    whole = integer_sum("whole", f"round({double})")
-    fraction = integer_sum("fraction", f"({double} - round({double})) * {_SCALE}")
-    odd = added(f"{value}_odd", _over("count", "1", f"NOT {in_range}"), dialect)
+    whole = integer_sum("whole", rounded)
+    fraction = integer_sum("fraction", f"({double} - {rounded}) * {_SCALE}")
+    odd = added(f"{value}_odd", f"count({value}) - count({rounded})", dialect)
     merged = f"CAST({whole.merged} AS DOUBLE) + CAST({fraction.merged} AS DOUBLE) / {_SCALE}"
     stale = f"({odd.merged} > 0 OR {count.merged} BETWEEN 1 AND {_FEWEST_FLOATS})"
-    return [whole, fraction, odd, Total(name, f"sum({double})", merged, stale, stale_on_insert=True)]
+    return [whole, fraction, odd, Total(name, f"sum({double})", merged, stale, stale_on_insert=True, needs=rounding)]

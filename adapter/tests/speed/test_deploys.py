@@ -1,7 +1,10 @@
-"""A deploy does not pay for what its model does not use."""
+"""What a deploy costs besides its query."""
 
 import subprocess
 import sys
+
+import sqlglot
+from sqlglot import exp
 
 from support import actions
 
@@ -20,3 +23,13 @@ dynamic_tables.DynamicTables(duckdb.connect()).create("one", "select 1 as k")
 sys.exit("sqlglot" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_no_operator_in_a_float_sum_has_the_same_column_on_both_sides(db, tables):
+    """DuckDB hashes all such expressions alike, so hundreds of sums would take quadratic time to plan."""
+    db.execute("create table t as select 1 as k, 0.5::double as v")
+    tables.create("totals", "select k, sum(v) as total from t group by k")
+    operators = list(sqlglot.parse_one(tables.explain("totals").state_sql, "duckdb").find_all(exp.Binary))
+    assert operators
+    for operator in operators:
+        assert set(operator.left.find_all(exp.Column)).isdisjoint(operator.right.find_all(exp.Column)), operator.sql()
