@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
+from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.catalog.records import Record, copy_of
 from dynamic_tables.catalog.tracking import Tracking
@@ -102,12 +103,10 @@ class Catalog:
 
     def lineage(self, names: Iterable[TableName]) -> set[TableName]:
         """The tables, and all that their refreshes bring up to date first."""
-        found = set(waiting := list(names))
-        for record in filter(None, map(self.tables.get, waiting)):
-            parents = [each for each in record.upstream if each in self.tables and each not in found]
-            found.update(parents)
-            waiting += parents
-        return found
+        return reachable(names, self._parents)
+
+    def _parents(self, name: TableName) -> list[TableName]:
+        return [each for each in self.tables[name].upstream if each in self.tables] if name in self.tables else []
 
     def readers(self) -> list[Record]:
         """The tables, and those of side rounds once more: they may be new, and their cursors are not stored yet."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import TypeVar
 
 from dynamic_tables.catalog.records import Record
 from dynamic_tables.catalog.tracking import Tracking
@@ -12,7 +13,8 @@ from dynamic_tables.definition import DbtInput
 from dynamic_tables.durations import Duration
 from dynamic_tables.names import TableName
 
-Edges = Mapping[TableName, Iterable[TableName]]
+T = TypeVar("T")
+Edges = Mapping[T, Iterable[T]]
 
 
 class Graph:
@@ -93,27 +95,31 @@ class Graph:
 
 
 def reachable(
-    start: Iterable[TableName], edges: Edges, avoiding: Collection[TableName] = (), depth: float = float("inf")
-) -> set[TableName]:
+    start: Iterable[T],
+    edges: Edges[T] | Callable[[T], Iterable[T]],
+    avoiding: Collection[T] = (),
+    depth: float = float("inf"),
+) -> set[T]:
     """`start`, and all that the edges lead to from it."""
+    ends_of = edges if callable(edges) else lambda name: edges.get(name, ())
     reached = set(start)
     frontier = set(reached)
     while frontier and depth > 0:
-        frontier = {end for name in frontier for end in edges.get(name, ()) if end not in avoiding} - reached
+        frontier = {end for name in frontier for end in ends_of(name) if end not in avoiding} - reached
         reached |= frontier
         depth -= 1
     return reached
 
 
-def reversed_edges(edges: Edges) -> dict[TableName, list[TableName]]:
-    starts: dict[TableName, list[TableName]] = {name: [] for name in edges}
+def reversed_edges(edges: Edges[T]) -> dict[T, list[T]]:
+    starts: dict[T, list[T]] = {name: [] for name in edges}
     for name, ends in edges.items():
         for end in ends:
             starts.setdefault(end, []).append(name)
     return starts
 
 
-def parents_first(inputs: Edges) -> list[TableName]:
+def parents_first(inputs: Edges[TableName]) -> list[TableName]:
     """Depth first, so that a table stands near its parents. A cycle, which an edited view can close, is passed over."""
     ordered: list[TableName] = []
     seen: set[TableName] = set()

@@ -7,6 +7,7 @@ from dbt.adapters.dynamic.graph import Graph, table_of
 from dbt.adapters.dynamic.node import Project
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.catalog.graph import reachable, reversed_edges
 from dynamic_tables.names import TableName
 from dynamic_tables.project.deployment import warn_of_new_dbt_inputs
 from dynamic_tables.refresh.access import read_definitions
@@ -17,7 +18,8 @@ def update_descendants(tables: DynamicTables, project: Project, graph: Graph, bu
     """The project's files may have other edits that were not run, so only a model that was built leaves a list."""
     nodes = graph["nodes"]
     built_ids = {key for key, node in nodes.items() if node.get("alias") and table_of(node) in built}
-    reached = _with_descendants(built_ids, graph) - built_ids
+    parents = {key: node.get("depends_on", {}).get("nodes", ()) for key, node in nodes.items()}
+    reached = reachable(built_ids, reversed_edges(parents)) - built_ids
     for table, definition in tables.apply(read_definitions).items() if reached else ():
         origin = definition.origin
         if not origin or origin.unique_id not in reached or table_of(nodes[origin.unique_id]) != table:
@@ -35,12 +37,3 @@ def update_descendants(tables: DynamicTables, project: Project, graph: Graph, bu
         if updated != origin:
             tables.apply(set_origin, table, updated)
             warn_of_new_dbt_inputs(updated, origin)
-
-
-def _with_descendants(unique_ids: set[str], graph: Graph) -> set[str]:
-    reached, added = set(unique_ids), unique_ids
-    while added:
-        parents = ((key, node.get("depends_on", {}).get("nodes", ())) for key, node in graph["nodes"].items())
-        added = {key for key, above in parents if key not in reached and not added.isdisjoint(above)}
-        reached |= added
-    return reached

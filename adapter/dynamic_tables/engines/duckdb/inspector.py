@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dynamic_tables.catalog.codec import macro_text
 from dynamic_tables.engines.duckdb.built_ins import built_in_kind
 from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
+from dynamic_tables.engines.duckdb.mentions import mentions, with_definitions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
 from dynamic_tables.engines.duckdb.reader import QueryReader
@@ -36,10 +37,6 @@ def is_about(name: TableName) -> str:
     """A condition on one of DuckDB's listings."""
     parts = zip(("database_name", "schema_name", "table_name"), name.key, strict=True)
     return " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
-
-
-def mentions(text: str, name: str) -> bool:
-    return fold(name) in fold(text) and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.I))
 
 
 class DuckDBInspector:
@@ -129,12 +126,8 @@ class DuckDBInspector:
 
     def with_definitions(self, sql: str) -> str:
         """Followed by the text of every view and macro that it may reach."""
-        views = {row[:3]: row[3] for row in self._relations.values() if row[4]}
-        macros, texts = self._functions.users_bodies(), [sql]
-        for text in texts:
-            texts += [views.pop(view) for view in list(views) if mentions(text, view[2])]
-            texts += [macros.pop(macro) for macro in list(macros) if mentions(text, macro)]
-        return "\n".join(texts)
+        views = [(row[2], row[3]) for row in self._relations.values() if row[4]]
+        return with_definitions(sql, [*views, *self._functions.users_bodies().items()])
 
     def is_view(self, name: TableName) -> bool:
         """As DuckDB has it, so also for a table with a cold tier."""

@@ -6,19 +6,19 @@ import re
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from dynamic_tables.engines.duckdb.inspector import mentions
+from dynamic_tables.engines.duckdb.mentions import mentions, with_definitions
 from dynamic_tables.engines.duckdb.served.bound_plans import BoundPlan
 from dynamic_tables.engines.duckdb.served.effects import RUNS_A_STRING
-from dynamic_tables.names import TableName, fold
+from dynamic_tables.names import TableName
 from dynamic_tables.server.immediate.tables import ImmediateTables
 from dynamic_tables.server.statement import Statement
 
 _INSERT_VALUES = re.compile(r'insert\s+(?:or\s+\w+\s+)?into\s+[\w."]+\s*(?:\([\w\s,"]*\)\s*)?values\b')
-_COMPUTES_NAMES = re.compile(r'\bquery(?:_table)?"?\s*\(')
+_COMPUTES_NAMES = re.compile(r'\bquery(?:_table)?"?\s*\(', re.I)
 _MAY_READ = re.compile(r"\w\s*\(|\"\s*\(|\b(?:select|from|table)\b")
 _VIEWS_AND_MACROS = """
     SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
-    UNION ALL SELECT function_name, macro_definition FROM duckdb_functions() WHERE NOT internal
+    UNION ALL SELECT function_name, coalesce(macro_definition, '') FROM duckdb_functions() WHERE NOT internal
 """
 # They may name a table, and read none of its rows.
 _READING_NO_ROWS = ("alter", "comment", "describe", "desc", "drop", "show", "use")
@@ -41,10 +41,10 @@ def read_by(
     bound = BoundPlan.of(plan)
     # A table with a cold tier is a view, so no plan names it.
     unseen = [name for name in among if plan["error"] or records[name].definition.config.cold_after]
-    texts = _with_definitions(binder, sql) if unseen else []
-    if RUNS_A_STRING in bound.scans or any(map(_COMPUTES_NAMES.search, texts)):
+    text = with_definitions(sql, binder.ask(_VIEWS_AND_MACROS)) if unseen else ""
+    if RUNS_A_STRING in bound.scans or _COMPUTES_NAMES.search(text):
         return set(among)
-    named = {name for name in unseen if any(_mentions(text, name.name) for text in texts)}
+    named = {name for name in unseen if mentions(text, name.name)}
     return named | bound.tables.intersection(among)
 
 
@@ -52,16 +52,3 @@ def _inserts_constants(statement: Statement) -> bool:
     """Binding a long list of values would cost a loader as much again as inserting it."""
     values = _INSERT_VALUES.match(statement.masked)
     return values is not None and not _MAY_READ.search(statement.masked, values.end())
-
-
-def _with_definitions(binder: Binder, sql: str) -> list[str]:
-    """The statement's text, and that of every view and macro that it may reach."""
-    texts, unused = [fold(sql)], dict(enumerate(binder.ask(_VIEWS_AND_MACROS)))
-    for text in texts:
-        named = [place for place, (name, _) in unused.items() if _mentions(text, name)]
-        texts += [fold(unused.pop(place)[1] or "") for place in named]
-    return texts
-
-
-def _mentions(text: str, name: str) -> bool:
-    return mentions(text.replace('""', '"'), name)

@@ -13,7 +13,7 @@ from dynamic_tables.engines.duckdb.capture.mirrors.lake import LakeSource
 from dynamic_tables.engines.duckdb.capture.mirrors.plugin import PluginSource
 from dynamic_tables.engines.duckdb.capture.mirrors.postgres.source import PostgresSource
 from dynamic_tables.engines.duckdb.capture.mirrors.source import MirroredSource, state_prefix
-from dynamic_tables.engines.duckdb.inspector import mentions
+from dynamic_tables.engines.duckdb.mentions import mentions
 from dynamic_tables.engines.feed import Change
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, fold
