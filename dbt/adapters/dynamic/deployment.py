@@ -55,7 +55,7 @@ def deploy(
         origin=model.origin,
         protected=model.is_protected,
         columns_ddl=columns_ddl,
-        fresh={*fresh, *model.deferred},
+        fresh=fresh,
     )
     runs_tests = config.on_test_failure != "ignore"
     is_built = deployed is not None and same_query(deployed.sql, sql)

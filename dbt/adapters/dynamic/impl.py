@@ -86,7 +86,7 @@ class DynamicAdapter(DuckDBAdapter):
             for note in tables.notes(model.origin.name, model.config):
                 # A key set for a whole folder is worth one note, not one for each model.
                 self._note_once(note.removeprefix(f"{model.origin.name}: "))
-            fresh = self._deployed | model.of_other_environments(self._definitions)
+            fresh = self._deployed | self._tables_elsewhere
             tests = partial(self._project.tests_of, model.origin.unique_id, model.graph)
             self._configure(tables, model.sources)
             deployed = self._definitions.get(model.table)
@@ -186,6 +186,10 @@ class DynamicAdapter(DuckDBAdapter):
     @cached_property
     def _project(self) -> Project:
         return Project(self.get_macro_resolver(), self.config, self._is_plain_table)
+
+    @cached_property
+    def _tables_elsewhere(self) -> set[TableName]:
+        return self._project.tables_elsewhere(self._definitions)
 
     def _is_plain_table(self, node: Node) -> bool:
         table = table_of(node)

@@ -25,17 +25,9 @@ class Model:
     origin: Origin
     sources: dict[TableName, dict[str, Any]]
     """How to capture the tables that the model reads, directly or through views and ephemeral models."""
-    deferred: frozenset[TableName]
-    """The tables of the environment that `--defer` points to, which this run must not write."""
     is_protected: bool
     """It sets `full_refresh: false`."""
     graph: Graph = field(repr=False)
-
-    def of_other_environments(self, deployed: Mapping[TableName, Definition]) -> set[TableName]:
-        """The tables that this project's models have under other targets. `dbt clone` leaves views of them."""
-        nodes = self.graph["nodes"]
-        models = {table: nodes.get(each.origin.unique_id) for table, each in deployed.items() if each.origin}
-        return {table for table, node in models.items() if node and table_of(node) != table}
 
 
 @dataclass(frozen=True)
@@ -68,8 +60,13 @@ class Project:
             inputs.needs_dbt,
             runtime.credentials.schema,
         )
-        deferred = frozenset(deferred_tables(graph))
-        return Model(table, config, origin, inputs.sources, deferred, model.config.full_refresh is False, graph)
+        return Model(table, config, origin, inputs.sources, model.config.full_refresh is False, graph)
+
+    def tables_elsewhere(self, deployed: Mapping[TableName, Definition]) -> set[TableName]:
+        """Those of its models under other targets, which this run may read, as under `--defer`, and never write."""
+        graph = self._manifest.flat_graph
+        models = {table: graph["nodes"].get(each.origin.unique_id) for table, each in deployed.items() if each.origin}
+        return {*deferred_tables(graph), *(table for table, node in models.items() if node and table_of(node) != table)}
 
     def inputs(self, unique_id: str, config: Config, graph: Graph) -> Inputs:
         model = graph["nodes"][unique_id]
