@@ -10,7 +10,8 @@ from typing import Protocol
 
 from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.catalog.progress import Progress
-from dynamic_tables.catalog.records import Record, copy_of
+from dynamic_tables.catalog.records import Record
+from dynamic_tables.catalog.sources import Sources
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.errors import ConfigError
 from dynamic_tables.names import TableName, split_name
@@ -56,9 +57,8 @@ class Catalog:
         self.database = database
         records, sources = store.load()
         self._stored_tables = {record.id: record for record in records}
-        self._stored_sources = {source.id: source for source in sources}
         self.tables = {each.name: Record(each.id, each.entry, each.loaded, each.data_time) for each in records}
-        self.sources = {source.id: source for source in copy_of(sources)}
+        self.sources = Sources(sources)
         self.claimed: Mapping[TableName, Record] = {}
         """The tables that side rounds are refreshing, as readers."""
         self._readers: list[Record] = []
@@ -80,7 +80,9 @@ class Catalog:
 
     def copies(self) -> dict[TableName, Tracking]:
         """The sources whose rows live elsewhere, and are copied into this database."""
-        loaded = (each for each in self.sources.values() if each.config.is_mirrored or each.config.loaded_by)
+        loaded = (
+            self.sources[each.id] for each in self.sources.to_read() if each.config.is_mirrored or each.config.loaded_by
+        )
         named = ((TableName(self.database, *split_name(each.label)), each) for each in loaded)
         return {table: tracking for table, tracking in named if table.identifier(self.database) == tracking.id}
 
@@ -145,7 +147,7 @@ class Catalog:
 
     def save(self) -> None:
         """Once, as the round ends."""
-        edits = Edits(history=self._history)
+        edits = Edits(sources=self.sources.changed(), removed_sources=self.sources.removed(), history=self._history)
         for record in self.tables.values():
             stored = self._stored_tables.pop(record.id, None)
             if not stored or stored.entry.revision != record.entry.revision:
@@ -154,8 +156,7 @@ class Catalog:
                 edits.progress.append(record)
             elif stored.data_time != record.data_time:
                 edits.data_times.append(record)
-        edits.sources = [each for each in self.sources.values() if self._stored_sources.pop(each.id, None) != each]
-        edits.removed_tables, edits.removed_sources = list(self._stored_tables), list(self._stored_sources)
+        edits.removed_tables = list(self._stored_tables)
         assert all(map(self.may_write, edits.ids)), "a round wrote to what another has claimed"
         self.store.save(edits)
 

@@ -6,6 +6,7 @@ import sys
 import sqlglot
 from sqlglot import exp
 
+from dynamic_tables.catalog import sources
 from support import actions
 
 
@@ -14,6 +15,16 @@ def test_a_query_of_built_in_functions_is_planned_without_listing_all_functions(
     sql = "select upper(v) as v, count(*) as n, sum(abs(k)) as total from t group by all"
     assert actions(tables.create("totals", sql, refresh_mode="incremental")) == {"totals": "full"}
     assert not [sql for sql in statements if "duckdb_functions" in sql]
+
+
+def test_a_deploy_copies_only_the_sources_that_it_reads(db, tables, monkeypatch):
+    db.execute("create table t0 as select 1 as k")
+    for number in range(5):
+        tables.create(f"t{number + 1}", f"from t{number}")
+    copied, copy_of = [], sources.copy_of
+    monkeypatch.setattr(sources, "copy_of", lambda source: copied.append(source.label) or copy_of(source))
+    tables.create("another", "from t0")
+    assert copied == ["main.t0"]
 
 
 def test_a_plain_query_is_deployed_without_sqlglot():

@@ -161,9 +161,11 @@ class DuckDBFeed:
     def finish(self) -> None:
         cursors = self._cursors()
         self._mirrors.release_unread()
-        for tracking in list(self._catalog.sources.values()):
-            if not self._catalog.may_write(tracking.id):
+        for seen in self._catalog.sources.to_read():
+            is_settled = seen.id in cursors and seen.id not in self._logs and not seen.config.binlog_ttl
+            if is_settled or not self._catalog.may_write(seen.id):
                 continue
+            tracking = self._catalog.sources[seen.id]
             if tracking.id not in cursors:
                 self._abandon(tracking)
                 continue

@@ -81,7 +81,7 @@ class Mirrors:
 
     def release_unread(self) -> None:
         """Gives up the replication of each source whose last dynamic table has gone."""
-        if not any(tracking.replication for tracking in self.catalog.sources.values()):
+        if not any(tracking.replication for tracking in self.catalog.sources.to_read()):
             return
         read, unread = self._read_by(*self.catalog.readers()), []
         for table, tracking in self.catalog.copies().items():
