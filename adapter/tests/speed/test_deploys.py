@@ -7,6 +7,7 @@ import sqlglot
 from sqlglot import exp
 
 from dynamic_tables.catalog import sources
+from dynamic_tables.config import Config
 from support import actions
 
 
@@ -25,6 +26,16 @@ def test_a_deploy_copies_only_the_sources_that_it_reads(db, tables, monkeypatch)
     monkeypatch.setattr(sources, "copy_of", lambda source: copied.append(source.label) or copy_of(source))
     tables.create("another", "from t0")
     assert copied == ["main.t0"]
+
+
+def test_a_new_table_is_only_inserted_into_the_catalog(db, tables, statements, monkeypatch):
+    monkeypatch.setattr("dynamic_tables.engines.duckdb.catalog_store._PRUNE_CHANCE", 0)
+    tables.create("parent", "select 1 as k")
+    statements.clear()
+    assert actions(tables.deploy("child", "from parent", Config(), fresh=[tables.qualify("parent")])) == {
+        "child": "full"
+    }
+    assert not [sql for sql in statements if sql.startswith(("UPDATE", "DELETE"))]
 
 
 def test_a_plain_query_is_deployed_without_sqlglot():

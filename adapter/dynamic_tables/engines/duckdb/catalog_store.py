@@ -57,6 +57,7 @@ class DuckDBCatalogStore:
         self._decoded = decoded
         self._schema = f"{quote(session.database)}.{INTERNAL_SCHEMA}"
         self._version = 0
+        self._found: Contents = defaultdict(dict)
 
     def load(self) -> tuple[list[Record], list[Tracking]]:
         found = self._read_at_once() if self._decoded.entries else None
@@ -67,7 +68,7 @@ class DuckDBCatalogStore:
             if self._version < OLDEST_READABLE:
                 self.prepare()
             found = self._read()
-        self._version, decoded = _version_of(found), self._decoded
+        self._version, self._found, decoded = _version_of(found), found, self._decoded
         revisions = {id_: revision for id_, (revision, _) in found["definitions"].items()}
         decoded.entries = entries = self._entries_for(list(revisions.values()))
         decoded.progresses = progresses = _decode(PROGRESS, found["progress"].values(), decoded.progresses)
@@ -165,15 +166,17 @@ class DuckDBCatalogStore:
         )
 
     def _replace(self, table: str, rows: Sequence[tuple[Any, ...]], removed: list[str]) -> None:
-        self._delete(table, removed)
-        if rows and (table not in _UPDATED or self._update(table, rows) < len(rows)):
-            self._delete(table, [row[0] for row in rows])
-            self._insert(table, rows)
+        stored = [row for row in rows if row[0] in self._found[table]]
+        if stored and table in _UPDATED:
+            self._update(table, stored)
+            stored, rows = [], [row for row in rows if row[0] not in self._found[table]]
+        self._delete(table, [*removed, *(row[0] for row in stored)])
+        self._insert(table, rows)
 
-    def _update(self, table: str, rows: Sequence[tuple[Any, ...]]) -> int:
+    def _update(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
         (id_, *cells), source = _as_sql(rows)
         values = listed(f"{column} = {cell}" for column, cell in zip(_UPDATED[table], cells, strict=True))
-        return self._session.execute(f"UPDATE {self._schema}.{table} SET {values}{source} WHERE id = {id_}")
+        self._session.execute(f"UPDATE {self._schema}.{table} SET {values}{source} WHERE id = {id_}")
 
     def _delete(self, table: str, ids: list[str]) -> None:
         if ids:
