@@ -87,7 +87,7 @@ class TableWriter:
         if self._config.cold_after and not net.inserts_only and not isinstance(self._script, Rehearsal):
             self._warm_partitions_of(net)
         dialect, table = self._session.dialect, self._store.table
-        self._script.hints[table] = TableHints(self._progress.rows, self.order, self._is_distinct)
+        self._script.hints[table] = self._hints
         inserted, self._deleted = dialect.apply(self._script, table, self.columns, net, self._plan.collated)
         self._progress.rows += inserted - self._deleted
         return Written(self._for_consumers(net, self._deleted), inserted, self._deleted)
@@ -201,11 +201,12 @@ class TableWriter:
             self._note_shape()
 
     @property
-    def _is_distinct(self) -> bool:
-        """Whether it shows every key of its last GROUP BY, and holds them in their own types."""
+    def _hints(self) -> TableHints:
+        """It is distinct if it shows every key of its last GROUP BY, and holds them in their own types."""
         node, shown = visible_keys(self._plan) or (None, {})
-        has_keys = isinstance(node, Aggregate) and len(shown) == len(node.keys)
-        return has_keys and not self._record.definition.columns_ddl and not self.frozen
+        keys = tuple(shown.values()) if isinstance(node, Aggregate) and len(shown) == len(node.keys) else None
+        is_distinct = keys is not None and not self._record.definition.columns_ddl and not self.frozen
+        return TableHints(self._progress.rows, self.order, is_distinct, keys or ())
 
     @property
     def _items(self) -> list[str]:

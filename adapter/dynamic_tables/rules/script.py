@@ -64,6 +64,8 @@ class TableHints:
     order: tuple[str, ...] = ()
     distinct: bool = False
     """No two of its rows are identical."""
+    keys: tuple[str, ...] = ()
+    """Columns in which few rows agree, so that a look-up gains nothing from testing others."""
 
 
 def select(items: Iterable[object], source: str, where: object = "", group_by: Iterable[object] = ()) -> str:

@@ -70,6 +70,11 @@ def test_rows_that_only_moved_are_no_part_of_the_change(tables, after):
     assert after("update events set amount = 9 where id = 20000").reason[:14] == "2 changed rows"
 
 
+def test_rows_that_trade_ranges_cancel_beside_a_change(tables, after):
+    tables.create("totals", QUERY, refresh_mode="incremental")
+    assert after(f"{swap(1, 39000)}; delete from events where id = 2").reason[:13] == "1 changed row"
+
+
 def swap(first, second):
     """Two rows trade places."""
     other = f"{first + second} - id"

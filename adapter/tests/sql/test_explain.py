@@ -35,7 +35,7 @@ def query_of(name):
 
 def comparable(statement):
     """Without the numbers of steps, the names of captured changes, and the layout that follows from their lengths."""
-    statement = re.sub(r'"changes of [^"]+"|s\d+_(captured|appended)', "changes", statement)
+    statement = re.sub(r'"changes of [^"]+"|s\d+_(captured|appended|image_changes)', "changes", statement)
     return "".join(re.sub(r"\bs\d+_", "", statement).split())
 
 

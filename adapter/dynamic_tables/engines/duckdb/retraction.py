@@ -86,7 +86,7 @@ class Retraction:
     def _pruning(self) -> list[str]:
         if self._facts.rows is not None and self._facts.rows <= _SMALL_TABLE_ROWS:
             return []
-        likely = [name for name, column in self._columns.items() if prunes(column.type)]
+        likely = [name for name in self._facts.keys or self._columns if prunes(self._columns[name].type)]
         names = dict.fromkeys([*self._facts.order[:1], *likely])
         return [
             f"EXISTS (SELECT 1 FROM {self._deletes} AS deleted WHERE {self._equal(name)})"

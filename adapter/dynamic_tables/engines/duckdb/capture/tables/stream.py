@@ -9,6 +9,7 @@ from functools import cached_property
 
 from dynamic_tables.catalog.tracking import StreamMemo
 from dynamic_tables.engines.duckdb.capture.capture import Capture
+from dynamic_tables.engines.duckdb.capture.comparison import layout_of, netted_table
 from dynamic_tables.engines.duckdb.capture.tables import stream_checksums
 from dynamic_tables.engines.duckdb.capture.tables.image_limits import (
     bulk_limit,
@@ -173,9 +174,10 @@ class StreamCapture(Capture[StreamMemo]):
         if differing := self._difference(changed, placed, last_row_id, bulk_limit(self.tracking.rows)):
             purpose = "Collect the differing and the appended rows, to bring the before-image up to date."
             moved = script.table("image changes", union_all([select(["*"], differing), new_rows]), purpose)
-            script.hints[image] = TableHints(self.tracking.rows, order=(RANGE_ID,))
+            keys = (RANGE_ID,) if changed.rows <= _MOST_NETTED_ROWS else ()
+            script.hints[image] = TableHints(self.tracking.rows, order=(RANGE_ID,), keys=keys)
             dialect.apply(script, image, {c.name: c for c in placed}, Delta(moved.name, rows=moved.rows), collated=True)
-            return self.netted(moved.name)
+            return netted_table(script, moved, layout_of(self.tracking.columns))
         # Many rows left their places, but a reload or a vacuum may only have moved them.
         if not (differing := dialect.difference(script, self._rows, image, self.columns, most)):
             return self._bulk()
