@@ -20,7 +20,7 @@ def plan_as_written(
     """Its inputs put its parents first. If `tracked`, it also rests while none of them changes."""
     try:
         binder = Binder(inspector)
-        inputs, untracked = _inputs(binder, verbatim, tracked) if verbatim else (_scans_by_name(binder, sql), True)
+        inputs, untracked = _inputs(binder, sql, verbatim, tracked) if verbatim else (_scans_by_name(binder, sql), True)
         inspector.value("SELECT 1")
     except EngineError:
         raise PlanningAborted(reason) from None
@@ -30,7 +30,7 @@ def plan_as_written(
     return Plan(root, columns, names, tuple(binder.dependencies), collated=True, as_written=reason)
 
 
-def _inputs(binder: Binder, verbatim: Verbatim, tracked: bool) -> tuple[tuple[Operator, ...], bool]:
+def _inputs(binder: Binder, sql: str, verbatim: Verbatim, tracked: bool) -> tuple[tuple[Operator, ...], bool]:
     """Those that can be found, and whether it may read anything else."""
     inputs: tuple[Operator, ...] = ()
     try:
@@ -40,11 +40,11 @@ def _inputs(binder: Binder, verbatim: Verbatim, tracked: bool) -> tuple[tuple[Op
         raise
     except Exception:  # Whatever stopped the planner may stop this too.
         pass
-    return inputs, True
+    return inputs or _scans_by_name(binder, sql), True
 
 
 def _scans_by_name(binder: Binder, sql: str) -> tuple[Operator, ...]:
-    """For a query that has no parse tree, so that the dynamic tables which it reads still go first."""
+    """For a query that cannot be parsed or bound, so that the dynamic tables which it reads still go first."""
     found: dict[TableName, Found] = {}
     texts: list[tuple[str, TableName | None]] = [(sql, None)] if len(sql) <= MAX_CHARACTERS else []
     for text, view in texts:

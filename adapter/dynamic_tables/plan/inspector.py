@@ -92,6 +92,9 @@ class Inspector(Protocol):
     def macro_fingerprint(self, name: str, arguments: int) -> str | None:
         """None for the engine's own functions. It covers any other that can change, not only macros."""
 
+    def local_macros(self, view: Found) -> list[str]:
+        """Those of the view's schema that it calls by a name which, outside the view, means another function."""
+
     def is_pure_table_function(self, name: str) -> bool:
         """Whether its rows follow from its arguments alone."""
 

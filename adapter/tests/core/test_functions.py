@@ -6,7 +6,7 @@ import pytest
 from dynamic_tables import DynamicTables
 from dynamic_tables.engines.duckdb import built_ins
 from dynamic_tables.engines.duckdb.session import DuckDBSession
-from support import actions, assert_equals_query
+from support import actions, assert_equals_query, rows
 
 SETUP = "create table t (k int); insert into t values (1); create macro wrapped(x) as scaled(x) + 1"
 
@@ -74,27 +74,32 @@ def test_a_macro_whose_value_goes_into_the_plan(db, tables, sql):
     assert tables.verify("result")
 
 
-@pytest.mark.parametrize(
-    ("macro", "sql"),
-    [
-        ("cbrt", "select cbrt(k) as v from t"),
-        ("other.cbrt", "select other.cbrt(k) as v from t"),
-        ("other.cbrt", "select v from other.wrapping"),
-    ],
-)
-def test_a_macro_that_takes_the_name_of_a_built_in_function(db, tables, macro, sql):
+@pytest.mark.parametrize("macro", ["cbrt", "other.cbrt"])
+def test_a_macro_that_takes_the_name_of_a_built_in_function(db, tables, macro):
     db.execute("create table t as select 1 as k; create schema other")
     tables.create("earlier", "select cbrt(k) as v from t")
     db.cursor().execute(f"create macro {macro}(x) as x + (select count(*) from main.t)")
-    db.execute("create view other.wrapping as select cbrt(k) as v from main.t")
+    sql = f"select {macro}(k) as v from t"
     tables.create("result", sql, refresh_mode="incremental")
     for change, action in (
         ("insert into t values (2)", "incremental"),
-        (f"create or replace macro {macro}(x) as (select max(k) from main.t)", "full"),
+        (f"create or replace macro {macro}(x) as 7", "full"),
     ):
         db.execute(change)
         assert actions(tables.refresh("result")) == {"result": action}
         assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize(("call", "action"), [("cbrt", "full"), ("scaled", "full"), ("other.scaled", "incremental")])
+def test_a_view_calls_the_macro_of_its_own_schema(db, tables, call, action):
+    db.execute("create table t as select 1 as k; create schema other; create macro scaled(x) as x * 2")
+    db.execute("create macro other.scaled(x) as x * 3; create macro other.cbrt(x) as x * 3::double")
+    tables.create("parent", "from t")
+    db.execute(f"create view other.tripled as select {call}(k) as v from main.parent")
+    tables.create("result", "from other.tripled")
+    db.execute("insert into t values (2)")
+    assert actions(tables.refresh("result")) == {"parent": "incremental", "result": action}
+    assert rows(db, "from result order by v") == [(3,), (6,)]
 
 
 def test_a_macro_is_planned_after_a_rebuild_under_a_locked_configuration(db, tables):

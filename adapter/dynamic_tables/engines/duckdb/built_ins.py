@@ -22,6 +22,10 @@ def built_in_kind(fetch: Fetch, name: str, arguments: int) -> FunctionKind | Non
     return _own_functions().kind(name, arguments) if own and own == _overloads(fetch, name) else None
 
 
+def is_built_in(name: str) -> bool:
+    return bool(_fetch_from_empty(f"SELECT 1 FROM duckdb_functions() WHERE lower(function_name) = {literal(name)}"))
+
+
 def _overloads(fetch: Fetch, name: str) -> str | None:
     """The error for a wrong call lists them. That of a macro does not say whose it is, so a macro has none."""
     call = f"SELECT {quote(name)}(_no_such_parameter := 1)"

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from dynamic_tables.errors import EngineError
-from dynamic_tables.names import literal, quote
+from dynamic_tables.names import fold, literal, quote
 from dynamic_tables.plan.inspector import FunctionKind
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
@@ -119,6 +119,10 @@ class Functions:
             for inner in self.users_macros(called, seen | {name})
         ]
 
+    def homes(self, name: str) -> set[tuple[str, ...]]:
+        """The database and the schema of each macro of that name, folded."""
+        return {tuple(map(fold, macro.path[:2])) for macro in self.macros(name)}
+
     def users_bodies(self) -> dict[str, str]:
         """Of each of the user's macros, with all its overloads."""
         bodies = {name: [each.body or "" for each in self.macros(name) if not each.internal] for name in self._all}
@@ -168,6 +172,10 @@ class Functions:
     def _hides_something(self, macro: Overload, seen: frozenset[str]) -> bool:
         reads_table = re.search(r"\bSELECT\b", macro.body or "") and not macro.internal
         return macro.type == "table_macro" or bool(reads_table) or not self.is_plain(macro.body or "", seen)
+
+
+def called_unqualified(sql: str) -> list[str]:
+    return _words(re.sub(r'\.(?:\w+|"[^"]+")\(', ".(", sql))
 
 
 def _words(sql: str | None) -> list[str]:

@@ -7,8 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.codec import macro_text
-from dynamic_tables.engines.duckdb.built_ins import built_in_kind
-from dynamic_tables.engines.duckdb.functions import CLOCK_KEYWORDS, PURE_TABLE_FUNCTIONS, SESSION_KEYWORDS, Functions
+from dynamic_tables.engines.duckdb.built_ins import built_in_kind, is_built_in
+from dynamic_tables.engines.duckdb.functions import (
+    CLOCK_KEYWORDS,
+    PURE_TABLE_FUNCTIONS,
+    SESSION_KEYWORDS,
+    Functions,
+    called_unqualified,
+)
 from dynamic_tables.engines.duckdb.mentions import mentions, with_definitions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
@@ -221,6 +227,13 @@ class DuckDBInspector:
             return None
         text = macro_text((macro, self._functions.signatures(macro)) for macro in macros) + "".join(stamps)
         return digest(text) + " collate" * ("collate" in text.lower())
+
+    def local_macros(self, view: Found) -> list[str]:
+        home = view.name.key[:2]
+        if home == tuple(map(fold, self._session.search_path[0])):
+            return []
+        homes = {name: self._functions.homes(name) for name in called_unqualified(view.view_sql or "")}
+        return [name for name, found in homes.items() if home in found and (len(found) > 1 or is_built_in(name))]
 
     def calls_python(self, name: str) -> bool:
         return self._functions.calls_python(name)

@@ -97,6 +97,9 @@ class TrinoInspector:
     def macro_fingerprint(self, name: str, arguments: int) -> None:
         return None
 
+    def local_macros(self, view: Found) -> list[str]:
+        return []
+
     def is_pure_table_function(self, name: str) -> bool:
         return name == "unnest"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dynamic_tables.errors import Unsupported
 from dynamic_tables.names import TableName, digest, fold, literal, quote
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.binder import marks
@@ -54,6 +55,8 @@ class Tables:
     def _view(self, found: Found, sql: str) -> Shared:
         if found.name not in self._views:
             binder = self._binder
+            if local := binder.inspector.local_macros(found):
+                raise Unsupported(f"{local[0]}() means another function within the view {found.name} than outside it")
             described = binder.builder.describe(f"SELECT * FROM {found.name.sql}")
             relation = binder.query(binder.inspector.parse(sql), Context(view=found.name))
             self._views[found.name] = Shared(relation.named([name for name, _ in described]))
