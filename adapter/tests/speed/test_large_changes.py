@@ -121,3 +121,35 @@ def test_only_a_large_state_is_probed_by_each_key_alone(db, tables, statements, 
     (taking,) = (sql for sql in statements if "RETURNING" in sql)
     assert taking.count("EXISTS") == tests
     assert rows(db, "select sum(n), max(n) from totals") == [(groups + 1, 2)]
+
+
+@pytest.mark.parametrize("equals", ["=", "is not distinct from"])
+@pytest.mark.parametrize(
+    ("change", "looks_up_partners"),
+    [
+        ("update facts set x = 9 where x = 1", False),
+        ("delete from facts where k = 1; insert into facts values (1, 7)", False),
+        ("delete from facts where k = 1; insert into facts values (3, 7)", True),
+        ("update facts set x = 9 where x = 1; delete from facts where k = 1; insert into facts values (3, 7)", True),
+    ],
+)
+def test_a_left_join_looks_up_no_partners_for_keys_that_keep_one(
+    db, tables, statements, equals, change, looks_up_partners
+):
+    db.execute("""
+        create table keys as select nullif(range % 4, 0) as k from range(8);
+        create table facts as select nullif(k, 0) as k, x from range(3) a(k), range(2) b(x)""")
+    tables.create("result", sql := f"select keys.k, x from keys left join facts on keys.k {equals} facts.k")
+    db.execute(change)
+    statements.clear()
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert any("right_after" in each for each in statements) == looks_up_partners
+    assert_equals_query(db, "result", sql)
+
+
+def test_a_left_join_takes_an_update_at_a_key_that_it_compares_twice(db, tables):
+    db.execute("create table t as from (values (1, 1), (1, 2)) v(a, b); create table u as select 1 as k, 5 as x")
+    tables.create("result", sql := "select a, b, x from t left join u on k = a and k = b")
+    db.execute("update u set x = 6; insert into u values (2, 7)")
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert_equals_query(db, "result", sql)
