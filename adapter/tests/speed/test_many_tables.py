@@ -3,6 +3,7 @@
 import duckdb
 
 from dynamic_tables import DynamicTables
+from dynamic_tables.catalog import records
 from dynamic_tables.catalog.progress import Progress
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.config import Config
@@ -65,3 +66,14 @@ def statements_with_failures(count):
 
 def test_a_failure_does_not_have_all_earlier_tables_refreshed_again():
     assert statements_with_failures(6) <= 3 * statements_with_failures(2)
+
+
+def test_a_refresh_copies_no_progress_of_the_other_readers_of_its_source(db, tables, monkeypatch):
+    db.execute("create table t as select 1 as k")
+    registered(tables, {f"reader{n}": "from t" for n in range(5)})
+    tables.refresh()
+    db.execute("insert into t values (2)")
+    copied, copy_of = [], records.copy_of
+    monkeypatch.setattr(records, "copy_of", lambda progress: copied.append(progress) or copy_of(progress))
+    assert actions(tables.refresh("reader0")) == {"reader0": "incremental"}
+    assert len(copied) == 1

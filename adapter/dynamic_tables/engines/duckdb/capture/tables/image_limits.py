@@ -30,4 +30,4 @@ def most_followed(consumers: list[Record], rows: int) -> float:
 
 def _modes(consumers: list[Record]) -> set[str]:
     """The refresh modes of those that can use a change."""
-    return {c.definition.config.refresh_mode for c in consumers if c.progress.mode != "full"} - {"full"}
+    return {c.definition.config.refresh_mode for c in consumers if c.progress_to_read.mode != "full"} - {"full"}
