@@ -91,6 +91,9 @@ class Session(ABC):
         """On an engine that has side rounds. `before` has just captured the sources."""
         raise NotImplementedError
 
+    def check_functions(self) -> None:  # noqa: B027
+        """Under a table's settings: raises ConfigError unless our own SQL calls the engine's own functions."""
+
     def create_schema(self, name: TableName) -> None:  # noqa: B027
         """That of a table, before its side round: two transactions cannot both create one."""
 

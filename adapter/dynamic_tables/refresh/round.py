@@ -143,6 +143,7 @@ class Round(Transaction):
         return next(filter(None, [self.refresh(parent) for parent in parents]), None)
 
     def plan(self, record: Record) -> Plan:
+        self.session.check_functions()
         with self.session.trace.phase("capture"):
             self.feed.prepare(record)
         obstacles = self._setbacks.planning_obstacles

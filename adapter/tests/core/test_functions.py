@@ -6,6 +6,7 @@ import pytest
 from dynamic_tables import DynamicTables
 from dynamic_tables.engines.duckdb import built_ins
 from dynamic_tables.engines.duckdb.session import DuckDBSession
+from dynamic_tables.errors import DynamicTableError
 from support import actions, assert_equals_query, rows
 
 SETUP = "create table t (k int); insert into t values (1); create macro wrapped(x) as scaled(x) + 1"
@@ -88,6 +89,23 @@ def test_a_macro_that_takes_the_name_of_a_built_in_function(db, tables, macro):
         db.execute(change)
         assert actions(tables.refresh("result")) == {"result": action}
         assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize("macro", ["abs(x) as 0", "SUM(x) as max(x)", "hash(x) as 1::ubigint"])
+def test_a_macro_that_shadows_a_function_of_the_merges(db, tables, monkeypatch, macro):
+    monkeypatch.setattr("dynamic_tables.engines.duckdb.shadowing._TRUSTED_SECONDS", -1)
+    db.execute(f"create table t as select 1 as k; create schema other; create macro other.{macro}")
+    tables.create("result", "select k, count(*) as n from t group by k")
+    db.execute(f"update t set k = 2; create macro {macro}")
+    name = macro.partition("(")[0]
+    for refused in (tables.refresh, lambda: tables.create("another", "from t")):
+        with pytest.raises(DynamicTableError, match=rf"the macro main.{name} shadows .* Rename the macro"):
+            refused()
+    assert rows(db, "from result") == [(1, 1)]
+    monkeypatch.undo()
+    db.execute(f"drop macro {name}")
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert rows(db, "from result") == [(2, 1)]
 
 
 @pytest.mark.parametrize(("call", "action"), [("cbrt", "full"), ("scaled", "full"), ("other.scaled", "incremental")])

@@ -12,5 +12,6 @@ def statements(monkeypatch):
         seen.append(sql)
         return fetch(session, sql, *parameters)
 
+    monkeypatch.setattr("dynamic_tables.engines.duckdb.shadowing._TRUSTED_SECONDS", float("inf"))
     monkeypatch.setattr(DuckDBSession, "fetch", recording)
     return seen

@@ -17,6 +17,7 @@ from dynamic_tables.catalog.records import Entry, Record
 from dynamic_tables.catalog.shapes import Shape
 from dynamic_tables.catalog.tracking import Tracking
 from dynamic_tables.engines.duckdb.migrations import MIGRATIONS, OLDEST_READABLE
+from dynamic_tables.engines.duckdb.shadowing import ShadowingMacros
 from dynamic_tables.engines.session import INTERNAL_SCHEMA
 from dynamic_tables.errors import DynamicTableError, EngineError
 from dynamic_tables.names import TableName, literal, quote
@@ -44,11 +45,12 @@ Contents = dict[str, dict[Any, tuple[Any, Any]]]
 
 @dataclass
 class Decoded:
-    """A database's records as they were last read, by their stored text or revision. They outlive a session."""
+    """What was last read of a database, which outlives a session. Records are by their stored text or revision."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
     progresses: dict[str, Progress] = field(default_factory=dict)
     sources: dict[str, Tracking] = field(default_factory=dict)
+    shadowing_macros: ShadowingMacros = field(default_factory=ShadowingMacros)
 
 
 class DuckDBCatalogStore:

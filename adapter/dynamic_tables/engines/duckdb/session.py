@@ -228,6 +228,9 @@ class DuckDBSession(Session):
         if self._outer_settings:
             self._apply(self._outer_settings[-1])
 
+    def check_functions(self) -> None:
+        self._decoded.shadowing_macros.check(self)
+
     def _apply(self, settings: dict[str, Any]) -> None:
         if settings != self._settings:
             apply_pinned(self, settings, self._settings or {})
