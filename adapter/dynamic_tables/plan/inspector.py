@@ -76,8 +76,8 @@ class Inspector(Protocol):
 
     def find(self, parts: Parts, inside: TableName | None = None) -> Found | None: ...
 
-    def built_in_kind(self, name: str, arguments: int) -> FunctionKind | None:
-        """Quicker than `function_kind`. None unless the bare name is sure to mean one of the engine's own functions."""
+    def built_in_kind(self, parts: Parts, arguments: int) -> FunctionKind | None:
+        """Quicker than `function_kind`. None unless the name is sure to mean one of the engine's own functions."""
 
     def function_kind(self, call: Call) -> FunctionKind: ...
 
@@ -93,7 +93,7 @@ class Inspector(Protocol):
         """None for the engine's own functions. It covers any other that can change, not only macros."""
 
     def local_macros(self, view: Found) -> list[str]:
-        """Those of the view's schema that it calls by a name which, outside the view, means another function."""
+        """Those that the view calls, even through other macros, by a name that means another function outside it."""
 
     def is_pure_table_function(self, name: str) -> bool:
         """Whether its rows follow from its arguments alone."""

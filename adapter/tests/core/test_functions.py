@@ -120,6 +120,48 @@ def test_a_view_calls_the_macro_of_its_own_schema(db, tables, call, action):
     assert rows(db, "from result order by v") == [(3,), (6,)]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select wrapped(k) as v from t",
+        "select next(k) as n, cbrt(k) as v from t",
+        "select main.cbrt(k) as v, other.cbrt(k) as w from t",
+        "from roots",
+        "from all_roots()",
+        "select k % 2 as parity, middle(k) as v, sum(other.median(k)) as w from t group by 1",
+    ],
+)
+def test_a_macro_off_the_search_path_does_not_replace_a_built_in_function(db, tables, sql):
+    db.execute("""
+        create table t as select 8 as k; create schema other;
+        create macro other.cbrt(x) as (select count(*) from main.t)::double; create macro other.median(x) as x + 1;
+        create macro next(x) as x + 1; create macro wrapped(x) as cbrt(x); create macro middle(x) as median(x);
+        create view roots as select cbrt(k) as v from t; create macro all_roots() as table select cbrt(k) from t""")
+    tables.create("result", sql, refresh_mode="incremental")
+    db.execute("insert into t values (27), (64)")
+    assert actions(tables.refresh()) == {"result": "incremental"}
+    assert_equals_query(db, "result", sql)
+
+
+@pytest.mark.parametrize(
+    ("macro", "view", "call"),
+    [
+        ("other.cbrt", "other.v", "wrapped"),
+        ("far.main.cbrt", "far.s.v", "cbrt"),
+        ("far.main.cbrt", "far.s.v", "main.cbrt"),
+    ],
+)
+def test_a_view_finds_a_macro_that_it_does_not_name_or_that_is_not_beside_it(db, tables, macro, view, call):
+    db.execute(f"""
+        create table t as select 1 as k; attach ':memory:' as far; create schema far.s; create schema other;
+        create macro {macro}(x) as x * 3::double; create macro wrapped(x) as cbrt(x);
+        create view {view} as select {call}(k) as v from memory.main.t""")
+    tables.create("result", f"from {view}")
+    db.execute("insert into t values (2)")
+    assert actions(tables.refresh()) == {"result": "full"}
+    assert rows(db, "from result order by v") == [(3,), (6,)]
+
+
 def test_a_macro_is_planned_after_a_rebuild_under_a_locked_configuration(db, tables):
     db.execute("create table s as select 1 as g, 2 as x; create macro next(a) as a + 1; set lock_configuration = true")
     tables.create("a", "from s")

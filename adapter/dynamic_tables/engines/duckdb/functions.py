@@ -119,6 +119,9 @@ class Functions:
             for inner in self.users_macros(called, seen | {name})
         ]
 
+    def users_macros_in(self, sql: str) -> list[Overload]:
+        return [macro for name in _words(sql) for macro in self.users_macros(name)]
+
     def homes(self, name: str) -> set[tuple[str, ...]]:
         """The database and the schema of each macro of that name, folded."""
         return {tuple(map(fold, macro.path[:2])) for macro in self.macros(name)}
@@ -151,7 +154,7 @@ class Functions:
         overloads = self._all.get(name, [])
         if overloads and overloads[0].body is not None:
             hides = name not in seen and any(self._hides_something(macro, seen | {name}) for macro in self.macros(name))
-            return FunctionKind.MACRO if hides else FunctionKind.SCALAR
+            return FunctionKind.MACRO if hides or self._has_special_namesake(name) else FunctionKind.SCALAR
         if name in ("unnest", "unlist"):
             return FunctionKind.UNNEST
         if name in CLOCK_FUNCTIONS | CLOCK_KEYWORDS or (name, arguments) == ("age", 1):
@@ -169,12 +172,18 @@ class Functions:
     def calls_foreign(self, expression: str) -> bool:
         return any(map(self.foreign_stamps, _words(expression)))
 
+    def _has_special_namesake(self, macro: str) -> bool:
+        """A call by that name may mean an aggregate, the clock or a volatile function, as only expanding it shows."""
+        return macro in CLOCK_FUNCTIONS or any(overload.body is None for overload in self._all[macro])
+
     def _hides_something(self, macro: Overload, seen: frozenset[str]) -> bool:
         reads_table = re.search(r"\bSELECT\b", macro.body or "") and not macro.internal
         return macro.type == "table_macro" or bool(reads_table) or not self.is_plain(macro.body or "", seen)
 
 
-def called_unqualified(sql: str) -> list[str]:
+def called_unqualified(sql: str, or_in_main: bool) -> list[str]:
+    if or_in_main:
+        sql = re.sub(r'(?<![.\w"])main\.', "", sql, flags=re.I)
     return _words(re.sub(r'\.(?:\w+|"[^"]+")\(', ".(", sql))
 
 

@@ -193,8 +193,8 @@ class DuckDBInspector:
         hot = HOT_PREFIX + name.identifier(name.database)
         return self._relations.get((name.key[0], INTERNAL_SCHEMA, hot)) if hot in row[3] else None
 
-    def built_in_kind(self, name: str, arguments: int) -> FunctionKind | None:
-        return built_in_kind(self._session.fetch, name, arguments)
+    def built_in_kind(self, parts: Parts, arguments: int) -> FunctionKind | None:
+        return built_in_kind(self._session.fetch, parts, arguments)
 
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call.name, len(call.args))
@@ -229,11 +229,16 @@ class DuckDBInspector:
         return digest(text) + " collate" * ("collate" in text.lower())
 
     def local_macros(self, view: Found) -> list[str]:
-        home = view.name.key[:2]
-        if home == tuple(map(fold, self._session.search_path[0])):
+        home, first = view.name.key[:2], tuple(map(fold, self._session.search_path[0]))
+        if home == first:
             return []
-        homes = {name: self._functions.homes(name) for name in called_unqualified(view.view_sql or "")}
-        return [name for name, found in homes.items() if home in found and (len(found) > 1 or is_built_in(name))]
+        # Within a view, DuckDB first looks in the view's schema, and then in the main schema of its database.
+        is_elsewhere = home[0] != first[0]
+        local = {home, (home[0], "main")} if is_elsewhere else {home}
+        bodies = [m.body or "" for m in self._functions.users_macros_in(view.view_sql or "")]
+        called = called_unqualified("\n".join([view.view_sql or "", *bodies]), or_in_main=is_elsewhere)
+        homes = {name: self._functions.homes(name) for name in called}
+        return [name for name, found in homes.items() if local & found and (len(found) > 1 or is_built_in(name))]
 
     def calls_python(self, name: str) -> bool:
         return self._functions.calls_python(name)

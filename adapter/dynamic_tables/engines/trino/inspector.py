@@ -78,7 +78,7 @@ class TrinoInspector:
             self._views[catalog, schema] = dict(self._client.fetch(f"SELECT table_name, view_definition FROM {views}"))
         return self._views[catalog, schema]
 
-    def built_in_kind(self, name: str, arguments: int) -> None:
+    def built_in_kind(self, parts: Parts, arguments: int) -> None:
         return None
 
     def function_kind(self, call: Call) -> FunctionKind:

@@ -88,7 +88,7 @@ class ExpressionBinder:
             return marks.Grouping(tuple(map(self.bind, call.args)))
         if call.name == "struct_pack":
             call = replace(call, args=tuple(map(self._labelled, call.args)))
-        kind = self._binder.built_in_kind(call, self._context) or self._binder.function_kind(call)
+        kind = self._binder.built_in_kind(call) or self._binder.function_kind(call)
         if kind is FunctionKind.MACRO:
             return self._expand(call)
         bound = call.map(self.bind)

@@ -31,22 +31,18 @@ class Binder:
         self.dependencies: dict[Dependency, None] = {}
         self.budget = Budget()
         self._built_in_kind = cache(inspector.built_in_kind)
-        self._calls_macro = False
 
     def notice_collation(self, sql: str) -> None:
         self.builder.collated |= bool(re.search(r"\bcollate\b", sql, re.I))
 
-    def built_in_kind(self, call: Call, context: Context) -> FunctionKind | None:
-        """The engine is asked what a name means in the query. In a view or a macro it may mean another function."""
-        if call.qualifier or context.view or self._calls_macro:
-            return None
-        return self._built_in_kind(call.name, len(call.args))
+    def built_in_kind(self, call: Call) -> FunctionKind | None:
+        """A name means the same in a macro as in the query. A view in which it does not is never inlined."""
+        return self._built_in_kind((*call.qualifier, call.name), len(call.args))
 
     def function_kind(self, call: Call) -> FunctionKind:
         if fingerprint := self.inspector.macro_fingerprint(call.name, len(call.args)):
             self.dependencies[Dependency((call.name,), fingerprint, arguments=len(call.args))] = None
             self.notice_collation(fingerprint)
-            self._calls_macro = True
         return self.inspector.function_kind(call)
 
     def constant(self, value: Expr) -> Any:

@@ -34,7 +34,7 @@ class _Binder(Binder):
         super().__init__(session.inspector)
         self._subject, self._built_in = subject, built_in
 
-    def built_in_kind(self, call: Call, context: Context) -> None:
+    def built_in_kind(self, call: Call) -> None:
         """Every call must pass the checks of `function_kind`."""
 
     def function_kind(self, call: Call) -> FunctionKind:
