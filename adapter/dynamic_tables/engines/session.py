@@ -94,6 +94,10 @@ class Session(ABC):
     def check_functions(self) -> None:  # noqa: B027
         """Under a table's settings: raises ConfigError unless our own SQL calls the engine's own functions."""
 
+    def macros_on_path(self) -> set[str]:
+        """The folded names of the user's macros, as `check_functions` found them."""
+        return set()
+
     def create_schema(self, name: TableName) -> None:  # noqa: B027
         """That of a table, before its side round: two transactions cannot both create one."""
 

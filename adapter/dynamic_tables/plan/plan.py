@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.inspector import Dependency, Described
 from dynamic_tables.plan.operators import Columns, Operator, Source, inputs_first
-from dynamic_tables.syntax.expressions import Expr
+from dynamic_tables.syntax.expressions import Call, Expr
 
 _ROW_BY_ROW = (op.Scan, op.Values, op.Clock, op.Project, op.Filter, op.Unnest, op.TableFunction)
 
@@ -69,6 +70,14 @@ class Plan:
     @cached_property
     def clock(self) -> list[Expr]:
         return [binding.value for node in self.operators if isinstance(node, op.Clock) for binding in node.computed]
+
+    @cached_property
+    def built_in_calls(self) -> set[str]:
+        """The called names that were the engine's own when it was planned, so that no dependency follows them."""
+        parts = (part for node in self.operators for value in node.children() for part in value.walk())
+        written = " ".join(node.sql for node in self.operators if isinstance(node, op.Opaque))
+        called = {part.name for part in parts if isinstance(part, Call)} | set(re.findall(r'(\w+)"?\(', written))
+        return called - {each.parts[0] for each in self.dependencies if each.arguments is not None}
 
     @cached_property
     def untracked(self) -> bool:

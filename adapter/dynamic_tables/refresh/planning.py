@@ -72,6 +72,8 @@ def _user_types(session: Session, record: Record) -> list[str]:
 
 
 def _is_current(session: Session, plan: Plan) -> bool:
+    if (macros := session.macros_on_path()) and macros & plan.built_in_calls:
+        return False
     try:
         return not plan.as_written and all(dependency.holds(session.inspector) for dependency in plan.dependencies)
     except EngineError:

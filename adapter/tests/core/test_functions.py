@@ -91,6 +91,25 @@ def test_a_macro_that_takes_the_name_of_a_built_in_function(db, tables, macro):
         assert_equals_query(db, "result", sql)
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select cbrt(k) as v from t",
+        "select k % 2 as parity, sum(CBRT(k)) as v from t group by 1",
+        "with recursive r(v) as (select cbrt(k) from t union select v from r) from r",
+    ],
+)
+def test_a_new_macro_rebuilds_the_tables_that_called_a_built_in_function_by_its_name(db, tables, monkeypatch, sql):
+    monkeypatch.setattr("dynamic_tables.engines.duckdb.shadowing._TRUSTED_SECONDS", -1)
+    db.execute("create table t as select 8 as k")
+    tables.create("result", sql)
+    tables.create("plain", "select k as cbrt from t")
+    db.execute("create macro cbrt(x) as x * 3::double")
+    assert actions(tables.refresh()) == {"result": "full", "plain": "no_change"}
+    assert_equals_query(db, "result", sql)
+    assert actions(tables.refresh("result")) == {"result": "no_change"}
+
+
 @pytest.mark.parametrize("macro", ["abs(x) as 0", "SUM(x) as max(x)", "hash(x) as 1::ubigint"])
 def test_a_macro_that_shadows_a_function_of_the_merges(db, tables, monkeypatch, macro):
     monkeypatch.setattr("dynamic_tables.engines.duckdb.shadowing._TRUSTED_SECONDS", -1)

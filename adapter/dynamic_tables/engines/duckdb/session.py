@@ -231,6 +231,9 @@ class DuckDBSession(Session):
     def check_functions(self) -> None:
         self._decoded.shadowing_macros.check(self)
 
+    def macros_on_path(self) -> set[str]:
+        return set(self._decoded.shadowing_macros.on_path(self))
+
     def _apply(self, settings: dict[str, Any]) -> None:
         if settings != self._settings:
             apply_pinned(self, settings, self._settings or {})

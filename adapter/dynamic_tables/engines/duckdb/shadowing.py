@@ -1,4 +1,4 @@
-"""Refuses to refresh while a user's macro shadows a function that the merges and the captures call."""
+"""The user's macros on the search path, which may shadow functions that a plan, a merge or a capture calls."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from dynamic_tables.errors import ConfigError
-from dynamic_tables.names import TableName, fold, literal
-from dynamic_tables.syntax.expressions import listed
+from dynamic_tables.names import TableName, fold
 
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
@@ -18,8 +17,8 @@ _CALLED = (
     *("abs", "sign", "signbit", "round", "power", "sqrt", "least", "greatest"),
     *("hash", "encode", "create_sort_key", "repeat", "range", "row", "struct_pack", "list_value", "error"),
 )
-_QUERY = f"""SELECT database_name, schema_name, function_name FROM duckdb_functions()
-WHERE NOT internal AND function_type = 'macro' AND lower(function_name) IN ({listed(map(literal, _CALLED))})"""
+_QUERY = """SELECT database_name, schema_name, function_name FROM duckdb_functions()
+WHERE NOT internal AND function_type = 'macro'"""
 # Listing DuckDB's functions takes half as long as a small refresh.
 _TRUSTED_SECONDS = 10
 
@@ -32,15 +31,19 @@ class ShadowingMacros:
         self._listed_at = -math.inf
 
     def check(self, session: DuckDBSession) -> None:
-        if time.monotonic() - self._listed_at > _TRUSTED_SECONDS or self._on_path(session):
+        if time.monotonic() - self._listed_at > _TRUSTED_SECONDS or self._in_the_way(session):
             self._found = [TableName(*parts) for parts in session.fetch(_QUERY)]
             self._listed_at = time.monotonic()
-        if macro := self._on_path(session):
+        if macro := self._in_the_way(session):
             raise ConfigError(
                 f"the macro {macro} shadows DuckDB's own {fold(macro.name)}(), which a refresh needs. "
                 "Rename the macro, then run a full refresh of any table that was refreshed while it had that name."
             )
 
-    def _on_path(self, session: DuckDBSession) -> TableName | None:
+    def on_path(self, session: DuckDBSession) -> dict[str, TableName]:
+        """By folded name, as of the last check."""
         path = {tuple(map(fold, place)) for place in session.search_path}
-        return next((macro for macro in self._found if macro.key[:2] in path), None)
+        return {fold(macro.name): macro for macro in self._found if macro.key[:2] in path}
+
+    def _in_the_way(self, session: DuckDBSession) -> TableName | None:
+        return next((macro for name, macro in self.on_path(session).items() if name in _CALLED), None)
