@@ -20,7 +20,7 @@ LONGEST_SECONDS = 3.0
 """A rebuild that lasts this long is slow enough, so it is stopped."""
 _TIMED_AGAIN_SECONDS = 0.5
 # A merge of a few rows costs about this many of the smallest statements, and so many more for each operator.
-_STATEMENTS, _STATEMENTS_EACH = 70, 16
+_STATEMENTS, _STATEMENTS_EACH = 35, 8
 _COSTLY = (op.Scan, op.Join, op.Aggregate, op.Window, op.TopK, op.Opaque, op.Store)
 
 
