@@ -45,3 +45,9 @@ def _close(first, second):
         a == b or (isinstance(a, float) and isinstance(b, float) and math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12))
         for a, b in zip(first, second, strict=True)
     )
+
+
+def shadow(db, *functions):
+    """Hides built-in functions behind macros that give NULL."""
+    for name in functions:
+        db.execute(f'create macro "{name}"(a, b := 0, c := 0) as null')

@@ -4,7 +4,7 @@ import pytest
 
 from dynamic_tables import DynamicTableError
 from postgres.harness import ORDERS, REFUNDS
-from support import rows
+from support import rows, shadow
 
 SAME = object()
 TYPES = [
@@ -57,8 +57,10 @@ def quoted(text):
     return "'" + text.replace("'", "''") + "'"
 
 
-def test_every_type_whatever_the_settings(shop):
+@pytest.mark.parametrize("macros", [[], ["prefix", "suffix", "replace", "substr", "if"]], ids=["plain", "macros"])
+def test_every_type_whatever_the_settings(shop, macros):
     pg, db = shop.pg, shop.db
+    shadow(db, *macros)
     cases = [(theirs, ours, *pair) for theirs, ours, values in TYPES for pair in values.items()]
     columns = ", ".join(f"v{place} {case[0]}" for place, case in enumerate(cases))
     texts = ", ".join("null" if text is None else quoted(text) for text in TEXTS)

@@ -11,7 +11,7 @@ from dynamic_tables import DynamicTableError
 from dynamic_tables.engines.duckdb.capture.files import file_set, listing
 from dynamic_tables.engines.duckdb.capture.files.capture import FileCapture
 from dynamic_tables.tracing import recording
-from support import assert_equals_query, rows
+from support import assert_equals_query, rows, shadow
 
 CSV = "select * from read_csv('in/*.csv')"
 
@@ -292,6 +292,16 @@ def test_a_remote_file_that_is_rewritten_with_its_size_and_time(db, follow, monk
     store.pipe("/rewritten/1.csv", b"a\n1\n")
     refresh = follow("select * from read_csv('memory:///rewritten/*.csv')")
     store.pipe("/rewritten/1.csv", b"a\n2\n")
+    assert [refresh().action for _ in range(2)] == ["incremental", "no_change"]
+
+
+def test_macros_with_the_names_of_functions_that_capture_calls(db, follow):
+    shadow(db, "md5", "epoch_us", "list_contains", "string_split", "chr", "starts_with", "from_json")
+    store = pytest.importorskip("fsspec").filesystem("memory")
+    db.register_filesystem(store)
+    store.pipe({"/shadowed/1.csv": b"a\n1\n", "/shadowed/2.csv": b"a\n2\n"})
+    refresh = follow("select * from read_csv('memory:///shadowed/*.csv')")
+    store.pipe("/shadowed/1.csv", b"a\n3\n")
     assert [refresh().action for _ in range(2)] == ["incremental", "no_change"]
 
 

@@ -221,7 +221,7 @@ class DynamicAdapter(DuckDBAdapter):
     def _binlog_triggers(self) -> dict[TableName, list[str]]:
         _, cursor = self.connections.add_select_query(
             "select database_name, schema_name, table_name, list(trigger_name) from duckdb_triggers() "
-            "where starts_with(trigger_name, 'dynamic_tables_') group by all"
+            "where system.main.starts_with(trigger_name, 'dynamic_tables_') group by all"
         )
         return {TableName(*table): triggers for *table, triggers in cursor.fetchall()}
 

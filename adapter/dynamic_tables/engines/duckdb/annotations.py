@@ -46,7 +46,7 @@ def keeping_comments(session: DuckDBSession, name: TableName) -> Iterator[None]:
 
 @contextmanager
 def keeping_indexes(session: DuckDBSession, name: TableName) -> Iterator[None]:
-    others = f"{is_about(name)} AND NOT starts_with(index_name, '{INDEX_PREFIX}')"
+    others = f"{is_about(name)} AND NOT system.main.starts_with(index_name, '{INDEX_PREFIX}')"
     indexes = session.fetch(f"SELECT index_name, sql FROM duckdb_indexes() WHERE {others}")
     yield
     for index, statement in indexes:

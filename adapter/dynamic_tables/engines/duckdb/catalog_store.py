@@ -206,7 +206,7 @@ def _as_sql(rows: Sequence[tuple[Any, ...]]) -> tuple[list[str], str]:
     texts = [[None if cell is None else str(cell) for cell in row] for row in rows]
     if len(rows) == 1:
         return ["NULL" if text is None else literal(text) for text in texts[0]], ""
-    source = f""" FROM (SELECT unnest(from_json({literal(json.dumps(texts))}, '[["VARCHAR"]]')) AS cells)"""
+    source = f""" FROM (SELECT unnest(system.main.from_json({literal(json.dumps(texts))}, '[["VARCHAR"]]')) AS cells)"""
     return [f"cells[{place}]" for place in range(1, len(rows[0]) + 1)], source
 
 

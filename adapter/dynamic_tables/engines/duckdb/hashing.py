@@ -17,7 +17,7 @@ def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
         return [f"({value} = 0 AND signbit({value}))"]
     text = [f"encode(CAST({value} AS VARCHAR))"]
     # A sort key spells out the type of every value within, which neither equality nor the text does.
-    types_within = f"create_sort_key(variant_normalize(CAST({value} AS VARIANT)), 'ASC NULLS LAST')"
+    types_within = f"create_sort_key(system.main.variant_normalize(CAST({value} AS VARIANT)), 'ASC NULLS LAST')"
     return [*text, types_within] if re.search(r"\bVARIANT\b", type_) else text
 
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 HOT_PREFIX = "hot_"
 """Of the table that holds the rows which are not in a cold tier."""
 _TABLES = f"""SELECT database_name, schema_name, table_name, sql, FALSE FROM duckdb_tables()
-WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR starts_with(table_name, '{HOT_PREFIX}')
+WHERE NOT temporary AND (schema_name <> '{INTERNAL_SCHEMA}' OR system.main.starts_with(table_name, '{HOT_PREFIX}')
     OR estimated_size > {ROW_GROUP_ROWS})"""
 _VIEWS = """SELECT database_name, schema_name, view_name, sql, TRUE FROM duckdb_views()
 WHERE NOT temporary AND NOT internal"""

@@ -284,7 +284,7 @@ class DuckDBSession(Session):
     def drop_internal(self, prefix: str) -> None:
         owned = self.fetch(
             f"SELECT table_name FROM duckdb_tables() WHERE database_name = {literal(self.database)} "
-            f"AND schema_name = '{INTERNAL_SCHEMA}' AND starts_with(table_name, {literal(prefix)})"
+            f"AND schema_name = '{INTERNAL_SCHEMA}' AND system.main.starts_with(table_name, {literal(prefix)})"
         )
         for (name,) in owned:
             self.execute(f"DROP TABLE {self.internal(name)}")

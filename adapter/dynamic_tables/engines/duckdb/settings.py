@@ -31,7 +31,8 @@ PINNED = (
 LOCKED = "the configuration has been locked"
 _PINNED_BY_SPELLING = {fold(name): name for name in PINNED} | {"null_order": "default_null_order"}
 # The server keeps facts about each session in variables of its own.
-_VARIABLES = "SELECT name, value, type FROM duckdb_variables() WHERE NOT starts_with(name, '_postgres_') ORDER BY name"
+_VARIABLES = """SELECT name, value, type FROM duckdb_variables()
+WHERE NOT system.main.starts_with(name, '_postgres_') ORDER BY name"""
 _warn_once = cache(logging.getLogger("dynamic_tables").warning)
 
 

@@ -177,7 +177,7 @@ class DuckDBTableStore(TableStore):
         session = self.session
         sources = () if session.is_beside else self.record.progress.cursors
         prefixes = [f"state_{self.record.id}_", *(f"source_{source}_capture_image" for source in sources)]
-        mine = " OR ".join(f"starts_with(table_name, {literal(prefix)})" for prefix in prefixes)
+        mine = " OR ".join(f"system.main.starts_with(table_name, {literal(prefix)})" for prefix in prefixes)
         where = f"database_name = {literal(session.database)} AND schema_name = '{INTERNAL_SCHEMA}' AND ({mine})"
         for name, slots in session.fetch(f"SELECT table_name, estimated_size FROM duckdb_tables() WHERE {where}"):
             table = session.internal(name)

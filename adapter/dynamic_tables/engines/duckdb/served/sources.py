@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
 _PATIENCE_SECONDS = 0.5
-_USERS_TRIGGERS = "SELECT table_name FROM duckdb_triggers() WHERE NOT starts_with(trigger_name, 'dynamic_tables_')"
+_USERS_TRIGGERS = """SELECT table_name FROM duckdb_triggers()
+WHERE NOT system.main.starts_with(trigger_name, 'dynamic_tables_')"""
 
 
 class ServedSources(DuckDBWriteDetector):

@@ -132,7 +132,7 @@ def _pruning(path: str, wanted: list[str], skipped: list[str]) -> str:
     if not skipped:
         return ""
     if len(wanted) <= _MOST_LISTED_PATHS:
-        return f"list_contains({text_list(wanted)}, {path})"
+        return f"system.main.list_contains({text_list(wanted)}, {path})"
     # As bytes, whatever the default collation.
     among = [each for each in skipped if wanted[0] < each < wanted[-1]][:_MOST_LISTED_PATHS]
     first, last, *others = (f"encode({literal(each)})" for each in (wanted[0], wanted[-1], *among))

@@ -40,12 +40,14 @@ def list_files(session: Session, reader: FileReader, now: float) -> list[File]:
 
 def _remote_files(session: Session, patterns: list[str], now: float) -> list[File]:
     """A recent file can be rewritten and keep its time, as can one with no time, so their contents are stamped too."""
-    found = session.fetch(f"SELECT filename, size, epoch_us(last_modified) FROM read_blob({text_list(patterns)})")
+    facts = "filename, size, system.main.epoch_us(last_modified)"
+    found = session.fetch(f"SELECT {facts} FROM read_blob({text_list(patterns)})")
     settled = (now - _RECENT_SECONDS) * 1e6
     recent = {path: size for path, size, modified in found if not 0 < (modified or 0) < settled}
     contents = dict.fromkeys(recent, f" as of {now}")
     if small := [path for path, size in recent.items() if size <= _LARGEST_HASHED_FILE]:
-        contents.update(session.fetch(f"SELECT filename, ' ' || md5(content) FROM read_blob({path_list(small)})"))
+        hashes = f"SELECT filename, ' ' || system.main.md5(content) FROM read_blob({path_list(small)})"
+        contents.update(session.fetch(hashes))
     return [File(path, size, f"{size} {modified}{contents.get(path, '')}") for path, size, modified in found]
 
 

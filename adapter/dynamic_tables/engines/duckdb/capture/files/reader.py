@@ -54,7 +54,7 @@ def path_list(paths: list[str]) -> str:
 def text_list(texts: list[str]) -> str:
     if any("\n" in text for text in texts) or not texts:
         return f"[{listed(map(literal, texts))}]"
-    return "string_split(" + literal("\n".join(texts)) + ", chr(10))"
+    return "system.main.string_split(" + literal("\n".join(texts)) + ", system.main.chr(10))"
 
 
 def _from_path(relation: str) -> FileReader | None:

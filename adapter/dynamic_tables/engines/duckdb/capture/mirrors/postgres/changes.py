@@ -172,7 +172,7 @@ class KeyedChanges(Changes):
             "placed", select(["old.*", "_place"], f"{old.name} AS old JOIN {went.name} AS went ON {same_key}")
         )
         items = [
-            f"if(origin_{place} IS NULL, came.{column}, old.{column}) AS {column}"
+            f"CASE WHEN origin_{place} IS NULL THEN came.{column} ELSE old.{column} END AS {column}"
             if place in toasted
             else f"came.{column}"
             for place, column in enumerate(self.layout.values())

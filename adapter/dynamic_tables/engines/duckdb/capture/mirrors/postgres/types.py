@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 _MOST_DIGITS = 38
 _MODIFIER_HEADER = 4
+_CALL = re.compile(r"(?<![\w.])[a-z_]+\(")
 _CAST = "CAST($text AS $type)"
 _ERA = r"CAST(if(suffix($text, ' BC'), regexp_replace($text, '^(\S+)(.*) BC$', '\1 (BC)\2'), $text) AS $type)"
 _ELEMENTS = r"""regexp_extract_all($text, '(?s)"(?:[^"\\]|\\.)*"|[^,{}]+')"""
@@ -20,7 +22,9 @@ class ColumnType:
 
     def read(self, text: str) -> str:
         """Fails, or gives NULL, for a value that the type cannot hold."""
-        return self.template.replace("$type", self.name).replace("$text", text)
+        # A user's macro may well be named prefix or suffix.
+        qualified = _CALL.sub(r"system.main.\g<0>", self.template)
+        return qualified.replace("$type", self.name).replace("$text", text)
 
 
 _TEXT = ColumnType("VARCHAR", "$text")
