@@ -83,6 +83,7 @@ _STORAGE = Shape(
     p.Storage,
     layout=Key("layout", absent=None),
     user_types=Key("types", LIST, absent=[]),
+    shadowing_macros=Key("shadowing_macros", Conversion(dict, dict), absent={}),
     registration=Key("registration", absent=None),
     config_fault=Key("config_fault", absent=None),
     protects_rows=Key("protects_rows", absent=False),

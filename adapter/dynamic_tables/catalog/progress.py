@@ -90,6 +90,8 @@ class Storage:
     """Stands for the config by which it was last written."""
     user_types: list[str] = field(default_factory=list)
     """The definitions of those that its query names."""
+    shadowing_macros: dict[str, str] = field(default_factory=dict)
+    """A fingerprint for the name of each that its query may call."""
     registration: list[str | None] | None = None
     """The build and the revision with which the dbt package registered it."""
     config_fault: str | None = None

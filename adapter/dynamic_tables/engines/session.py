@@ -94,9 +94,13 @@ class Session(ABC):
     def check_functions(self) -> None:  # noqa: B027
         """Under a table's settings: raises ConfigError unless our own SQL calls the engine's own functions."""
 
-    def macros_on_path(self) -> set[str]:
-        """The folded names of the user's macros, as `check_functions` found them."""
-        return set()
+    def has_shadowing_macros(self) -> bool:
+        """Whether a macro of the user's shares its name with another function, as `check_functions` found them."""
+        return False
+
+    def shadowing_macros(self, text: str) -> dict[str, str]:
+        """A fingerprint for each such name that `text` may call."""
+        return {}
 
     def create_schema(self, name: TableName) -> None:  # noqa: B027
         """That of a table, before its side round: two transactions cannot both create one."""

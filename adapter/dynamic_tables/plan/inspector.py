@@ -79,6 +79,9 @@ class Inspector(Protocol):
     def built_in_kind(self, parts: Parts, arguments: int) -> FunctionKind | None:
         """Quicker than `function_kind`. None unless the name is sure to mean one of the engine's own functions."""
 
+    def built_in(self, function: str) -> str:
+        """The name by which the planner itself can call one of the engine's own functions."""
+
     def function_kind(self, call: Call) -> FunctionKind: ...
 
     def required_arguments(self, call: Call) -> tuple[Expr, ...]:

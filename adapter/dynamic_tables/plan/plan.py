@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,12 +71,14 @@ class Plan:
         return [binding.value for node in self.operators if isinstance(node, op.Clock) for binding in node.computed]
 
     @cached_property
-    def built_in_calls(self) -> set[str]:
-        """The called names that were the engine's own when it was planned, so that no dependency follows them."""
+    def calls(self) -> set[str]:
         parts = (part for node in self.operators for value in node.children() for part in value.walk())
-        written = " ".join(node.sql for node in self.operators if isinstance(node, op.Opaque))
-        called = {part.name for part in parts if isinstance(part, Call)} | set(re.findall(r'(\w+)"?\(', written))
-        return called - {each.parts[0] for each in self.dependencies if each.arguments is not None}
+        return {part.name for part in parts if isinstance(part, Call)}
+
+    @cached_property
+    def followed_functions(self) -> set[str]:
+        """The called names whose every change a dependency shows."""
+        return {each.parts[0] for each in self.dependencies if each.arguments is not None}
 
     @cached_property
     def untracked(self) -> bool:

@@ -74,5 +74,6 @@ def _beyond_rounding(script: Script, different: str, columns: Sequence[Column]) 
 def _is_close(column: Column, pair: str) -> str:
     low, high, count = (f"{function}({column}) {pair}" for function in ("min", "max", "count"))
     tolerance = "1e-9" if column.type.upper() == "DOUBLE" else "1e-5"
-    near = f"{low} = {high} OR {high} - {low} <= {tolerance} * least(greatest(abs({low}), 1e-3), 1e300)"
+    size = f"CASE WHEN abs({low}) < 1e-3 THEN 1e-3 WHEN abs({low}) < 1e300 THEN abs({low}) ELSE 1e300 END"
+    near = f"{low} = {high} OR {high} - {low} <= {tolerance} * {size}"
     return f"({count} = 0 OR ({count} = 2 AND ({near})))"

@@ -21,7 +21,8 @@ def current_plan(session: Session, record: Record, known_obstacle: str | None = 
     # A plan keeps a cast as text, so it reads the same whatever the type has come to mean.
     if (types := progress.storage.user_types) and types != _user_types(session, record):
         earlier, progress.pending = None, progress.pending or "a type that it names changed"
-    if earlier and _is_current(session, earlier):
+    shadows, known = _shadowing_macros(session, record), progress.storage.shadowing_macros
+    if earlier and shadows == known and _is_current(session, earlier):
         plan = earlier
     else:
         _refuse_oversize(record)
@@ -31,6 +32,10 @@ def current_plan(session: Session, record: Record, known_obstacle: str | None = 
         if not earlier or not same_program(earlier, plan):
             cause = _what_changed(earlier, plan) if earlier else "a new release plans it afresh"
             progress.pending = progress.pending or cause
+        # The plan may read the same, as when the name is called within one of the engine's own macros.
+        elif shadowed := _unfollowed(earlier, known, shadows):
+            progress.pending = progress.pending or f"the macro or function {', '.join(shadowed)} changed, or may have"
+        progress.storage.shadowing_macros = _shadowing_macros(session, record)
     if progress.pending or progress.storage.condition_macros:
         _follow_condition_macros(session, record)
     progress.mode = "full" if record.definition.config.refresh_mode == "full" else plan.mode
@@ -43,7 +48,10 @@ def is_as_planned(session: Session, record: Record) -> bool:
     """Whether its query means what it did at its last refresh."""
     types = record.progress.storage.user_types
     has_same_types = not types or types == _user_types(session, record)
-    return record.plan is not None and has_same_types and _is_current(session, record.plan)
+    if not record.plan or not has_same_types:
+        return False
+    shadowed = _unfollowed(record.plan, record.progress.storage.shadowing_macros, _shadowing_macros(session, record))
+    return not shadowed and _is_current(session, record.plan)
 
 
 def _follow_condition_macros(session: Session, record: Record) -> None:
@@ -71,9 +79,19 @@ def _user_types(session: Session, record: Record) -> list[str]:
     return session.user_types(f"{record.definition.sql} {record.entry.plan_json}")
 
 
+def _shadowing_macros(session: Session, record: Record) -> dict[str, str]:
+    if not session.has_shadowing_macros():
+        return {}
+    # The plan has calls that the query does not show, as that of date_part for EXTRACT.
+    calls = [f"{name}()" for name in record.plan.calls] if record.plan else []
+    return session.shadowing_macros(" ".join([record.definition.sql, record.entry.plan_json or "", *calls]))
+
+
+def _unfollowed(plan: Plan, before: dict[str, str], now: dict[str, str]) -> list[str]:
+    return sorted({name for name, _ in before.items() ^ now.items()} - plan.followed_functions)
+
+
 def _is_current(session: Session, plan: Plan) -> bool:
-    if (macros := session.macros_on_path()) and macros & plan.built_in_calls:
-        return False
     try:
         return not plan.as_written and all(dependency.holds(session.inspector) for dependency in plan.dependencies)
     except EngineError:

@@ -32,6 +32,10 @@ class Dialect(ABC):
     rehearsal_note = ""
     """What else a real refresh adds to the statements of a rehearsal."""
 
+    def built_in(self, function: str) -> str:
+        """Its name, such that no macro of the user's can take its place."""
+        return function
+
     def stored_type(self, type_: str) -> str:
         """The type of the column that CREATE TABLE AS makes for a value."""
         return type_

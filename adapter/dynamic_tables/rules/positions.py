@@ -9,6 +9,7 @@ from dynamic_tables.plan import types
 from dynamic_tables.plan.operators import Columns
 from dynamic_tables.plan.spans import Span
 from dynamic_tables.rules.changes import SIGN, Delta, same_keys
+from dynamic_tables.rules.dialect import Dialect
 from dynamic_tables.rules.script import Script, select, subquery, union_all
 from dynamic_tables.syntax.expressions import NULL_SAFE, Column, Expr, Sort, listed
 
@@ -48,7 +49,7 @@ class _Key:
         """A row is past the bound if the first of these is NULL and the second is not."""
         return (self.bound, self.column) if "FIRST" in self.direction else (self.column, self.bound)
 
-    def moved_back(self, offset: Expr) -> str:
+    def moved_back(self, offset: Expr, dialect: Dialect) -> str:
         """By twice the offset, since adding a month or a float and subtracting it need not cancel."""
         value, type_, back = str(self.column), self.column.type, "+" if "DESC" in self.direction else "-"
         if types.is_moment(type_):
@@ -57,7 +58,8 @@ class _Key:
             return f"{value} {back} {offset} * 2"
         # In the key's own type, so that a scan can skip by it.
         moved = f"CAST({value} AS HUGEINT) {back} {offset} {back} {offset}"
-        clamped = f"least(greatest({moved}, {limits[0]}), {limits[1]})"
+        least, greatest = map(dialect.built_in, ("least", "greatest"))
+        clamped = f"{least}({greatest}({moved}, {limits[0]}), {limits[1]})"
         return f"CASE WHEN {value} IS NOT NULL THEN CAST({clamped} AS {type_}) END"
 
 
@@ -116,8 +118,9 @@ class Positions:
         return self._script.view("stored row", select(["*"], self._state, f"{POSITION} = {position}"))
 
     def _within(self, row: str, offsets: Sequence[Expr]) -> list[str]:
-        key = self._keys[0]
-        bounds = (select([f"{key.moved_back(offset)} AS {key.column}"], row) for offset in dict.fromkeys(offsets))
+        key, dialect = self._keys[0], self._script.executor.dialect
+        moved = (key.moved_back(offset, dialect) for offset in dict.fromkeys(offsets))
+        bounds = (select([f"{value} AS {key.column}"], row) for value in moved)
         return [arm for bound in bounds for arm in self._from(self._script.view("frame bound", bound))]
 
     def _from(self, row: str, ties: str = "TRUE") -> list[str]:

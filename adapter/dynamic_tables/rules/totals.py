@@ -87,7 +87,7 @@ def _float_sum(name: str, value: Column, count: Total, dialect: Dialect) -> list
     double, rounded = f"CAST({value} AS DOUBLE)", f"{value}_rounded"
     rounding = (
         f"CASE WHEN {value} = 0 THEN 0 WHEN abs({value}) < {_SMALLEST} THEN NULL "
-        f"WHEN abs({value}) <= {_LARGEST} THEN round({double}) END AS {rounded}"
+        f"WHEN abs({value}) <= {_LARGEST} THEN {dialect.built_in('round')}({double}) END AS {rounded}"
     )
 
     def integer_sum(part: str, expression: str) -> Total:

@@ -20,7 +20,7 @@ from dynamic_tables.syntax.expressions import Column, listed
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
 _MOST_PRUNING_KEYS = 2
-_COPIES = f"unnest(repeat([sign(_net)::INTEGER], abs(_net)::BIGINT)) AS {SIGN}"
+_COPIES = f"unnest(repeat([CASE WHEN _net > 0 THEN 1 ELSE -1 END], abs(_net)::BIGINT)) AS {SIGN}"
 
 
 class DuckDBDialect(Dialect):
@@ -30,6 +30,9 @@ class DuckDBDialect(Dialect):
 
     def __init__(self, has_many_row_groups: Callable[[str], bool]) -> None:
         self._has_many_row_groups = has_many_row_groups
+
+    def built_in(self, function: str) -> str:
+        return f"system.main.{function}"
 
     def matches(self, wanted: Probe) -> str:
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
@@ -76,7 +79,7 @@ class DuckDBDialect(Dialect):
         _, scale = decimal_digits(value_type) or (0, 0)
         # One division of whole numbers, so that the average of 0.1, 0.1 and 0.1 is exactly 0.1.
         return (
-            f"round(CAST({total} AS DOUBLE) * 1e{scale}) / ({count} * 1e{scale})"
+            f"system.main.round(CAST({total} AS DOUBLE) * 1e{scale}) / ({count} * 1e{scale})"
             if scale
             else f"{total} * 1e0 / {count}"
         )

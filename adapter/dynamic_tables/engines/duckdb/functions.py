@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from dynamic_tables.catalog.graph import reachable
 from dynamic_tables.errors import EngineError
-from dynamic_tables.names import fold, literal, quote
+from dynamic_tables.names import literal, quote
 from dynamic_tables.plan.inspector import FunctionKind
 
 Fetch = Callable[[str], list[tuple[Any, ...]]]
@@ -34,7 +35,7 @@ PURE_TABLE_FUNCTIONS = {
 }
 # DuckDB's own functions get their ids before any extension's, and those of a Python program after.
 _QUERY = """
-SELECT DISTINCT lower(function_name),
+SELECT DISTINCT system.main.lower(function_name),
     function_type IN ('aggregate', 'macro', 'table_macro') OR stability = 'VOLATILE' AS is_special,
     function_type IN ('scalar', 'aggregate') AND coalesce(
         extension_name NOT IN ('core_functions', 'icu', 'json', 'parquet'),
@@ -119,12 +120,12 @@ class Functions:
             for inner in self.users_macros(called, seen | {name})
         ]
 
-    def users_macros_in(self, sql: str) -> list[Overload]:
-        return [macro for name in _words(sql) for macro in self.users_macros(name)]
+    def reached(self, sql: str) -> set[str]:
+        """The names that the text may call, also through macros, DuckDB's own among them."""
+        return reachable(_calls(sql), lambda name: _calls(self.bodies([name])))
 
-    def homes(self, name: str) -> set[tuple[str, ...]]:
-        """The database and the schema of each macro of that name, folded."""
-        return {tuple(map(fold, macro.path[:2])) for macro in self.macros(name)}
+    def bodies(self, names: Iterable[str]) -> str:
+        return "\n".join(macro.body or "" for name in names for macro in self.macros(name))
 
     def users_bodies(self) -> dict[str, str]:
         """Of each of the user's macros, with all its overloads."""
@@ -181,10 +182,9 @@ class Functions:
         return macro.type == "table_macro" or bool(reads_table) or not self.is_plain(macro.body or "", seen)
 
 
-def called_unqualified(sql: str, or_in_main: bool) -> list[str]:
-    if or_in_main:
-        sql = re.sub(r'(?<![.\w"])main\.', "", sql, flags=re.I)
-    return _words(re.sub(r'\.(?:\w+|"[^"]+")\(', ".(", sql))
+def _calls(sql: str) -> set[str]:
+    """As `_words`, of text that DuckDB has not tidied, so within strings and comments too."""
+    return set(re.findall(r'(?<!\w)(\w+)"?\s*\(', sql.lower()))
 
 
 def _words(sql: str | None) -> list[str]:

@@ -15,7 +15,7 @@ def distinguishing(value: str, type_: str, collated: bool) -> list[str]:
         return []
     if types.is_float(type_):
         return [f"({value} = 0 AND signbit({value}))"]
-    text = [f"encode(CAST({value} AS VARCHAR))"]
+    text = [f"system.main.encode(CAST({value} AS VARCHAR))"]
     # A sort key spells out the type of every value within, which neither equality nor the text does.
     types_within = f"create_sort_key(system.main.variant_normalize(CAST({value} AS VARIANT)), 'ASC NULLS LAST')"
     return [*text, types_within] if re.search(r"\bVARIANT\b", type_) else text
@@ -39,5 +39,5 @@ def _hashable(value: str, type_: str, collated: bool) -> list[str]:
     if type_ in ("HUGEINT", "UHUGEINT", "UUID") or (digits and digits[0] > 18):
         return [f"CAST({value} AS VARCHAR)"]
     if types.is_text(type_):
-        return [f"encode({value})" if collated else value]
+        return [f"system.main.encode({value})" if collated else value]
     return [value, *distinguishing(value, type_, collated)]

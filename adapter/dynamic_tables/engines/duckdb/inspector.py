@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dynamic_tables.catalog.codec import macro_text
-from dynamic_tables.engines.duckdb.built_ins import built_in_kind, is_built_in
+from dynamic_tables.engines.duckdb.built_ins import built_in_kind
 from dynamic_tables.engines.duckdb.functions import (
     CLOCK_KEYWORDS,
     PURE_TABLE_FUNCTIONS,
     SESSION_KEYWORDS,
     Functions,
-    called_unqualified,
 )
+from dynamic_tables.engines.duckdb.macro_lookup import SYSTEM, differing_in_view, means_built_in
 from dynamic_tables.engines.duckdb.mentions import mentions, with_definitions
 from dynamic_tables.engines.duckdb.parse_tree import ParseTrees
 from dynamic_tables.engines.duckdb.pruning import ROW_GROUP_ROWS
@@ -42,7 +42,7 @@ _VIEW_HEAD = re.compile(r'CREATE (?:"[^"]*"|[^"])*? AS ')
 def is_about(name: TableName) -> str:
     """A condition on one of DuckDB's listings."""
     parts = zip(("database_name", "schema_name", "table_name"), name.key, strict=True)
-    return " AND ".join(f"lower({column}) = lower({literal(part)})" for column, part in parts)
+    return " AND ".join(f"system.main.lower({column}) = system.main.lower({literal(part)})" for column, part in parts)
 
 
 class DuckDBInspector:
@@ -135,6 +135,10 @@ class DuckDBInspector:
         views = [(row[2], row[3]) for row in self._relations.values() if row[4]]
         return with_definitions(sql, [*views, *self._functions.users_bodies().items()])
 
+    def reached_functions(self, sql: str) -> set[str]:
+        """The names that the text may call, also through views and macros."""
+        return self._functions.reached(self.with_definitions(sql))
+
     def is_view(self, name: TableName) -> bool:
         """As DuckDB has it, so also for a table with a cold tier."""
         return name.key in self._relations and self._relations[name.key][4]
@@ -196,6 +200,13 @@ class DuckDBInspector:
     def built_in_kind(self, parts: Parts, arguments: int) -> FunctionKind | None:
         return built_in_kind(self._session.fetch, parts, arguments)
 
+    def built_in(self, function: str) -> str:
+        return ".".join((*self._built_in_qualifier(function), function))
+
+    def _built_in_qualifier(self, function: str) -> Parts:
+        """Only where it is needed, since a plan that reads otherwise than the stored one costs a rebuild."""
+        return SYSTEM if self._functions.users_macros(function) else ()
+
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call.name, len(call.args))
 
@@ -207,6 +218,8 @@ class DuckDBInspector:
 
     def macro(self, call: Call, table: bool = False) -> Macro | None:
         overloads = [m for m in self._functions.macros(call.name) if (m.type == "table_macro") == table]
+        if table and overloads and not overloads[0].internal and self._means_built_in(call):
+            return None
         overloads = [m for m in overloads if len(m.parameters) == len(call.args)] or overloads
         if len(overloads) != 1:
             return None
@@ -214,6 +227,9 @@ class DuckDBInspector:
         parameters = tuple(zip(macro.parameters, macro.parameter_types, strict=True))
         defaults = tuple((name, self._expression(sql)) for name, sql in self._functions.defaults(macro).items())
         return Macro(parameters, (self.parse if table else self._expression)(macro.body or ""), defaults)
+
+    def _means_built_in(self, call: Call) -> bool:
+        return means_built_in(self._functions, call, self._session.search_path)
 
     def _expression(self, sql: str) -> Expr:
         body = self.parse(f"SELECT {sql}").body
@@ -229,16 +245,7 @@ class DuckDBInspector:
         return digest(text) + " collate" * ("collate" in text.lower())
 
     def local_macros(self, view: Found) -> list[str]:
-        home, first = view.name.key[:2], tuple(map(fold, self._session.search_path[0]))
-        if home == first:
-            return []
-        # Within a view, DuckDB first looks in the view's schema, and then in the main schema of its database.
-        is_elsewhere = home[0] != first[0]
-        local = {home, (home[0], "main")} if is_elsewhere else {home}
-        bodies = [m.body or "" for m in self._functions.users_macros_in(view.view_sql or "")]
-        called = called_unqualified("\n".join([view.view_sql or "", *bodies]), or_in_main=is_elsewhere)
-        homes = {name: self._functions.homes(name) for name in called}
-        return [name for name, found in homes.items() if local & found and (len(found) > 1 or is_built_in(name))]
+        return differing_in_view(self._functions, view, self._session.search_path)
 
     def calls_python(self, name: str) -> bool:
         return self._functions.calls_python(name)
@@ -263,4 +270,4 @@ class DuckDBInspector:
         return Call("error", (Literal(message, is_string=True),))
 
     def series(self, length: Expr) -> Expr:
-        return Call("range", (length,))
+        return Call("range", (length,), qualifier=self._built_in_qualifier("range"))

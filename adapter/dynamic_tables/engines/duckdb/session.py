@@ -231,8 +231,12 @@ class DuckDBSession(Session):
     def check_functions(self) -> None:
         self._decoded.shadowing_macros.check(self)
 
-    def macros_on_path(self) -> set[str]:
-        return set(self._decoded.shadowing_macros.on_path(self))
+    def has_shadowing_macros(self) -> bool:
+        return bool(self._decoded.shadowing_macros.names)
+
+    def shadowing_macros(self, text: str) -> dict[str, str]:
+        called = self._decoded.shadowing_macros.names & self.inspector.reached_functions(text)
+        return {name: found for name in sorted(called) if (found := self.inspector.macro_fingerprint(name, 0))}
 
     def _apply(self, settings: dict[str, Any]) -> None:
         if settings != self._settings:

@@ -1,4 +1,4 @@
-"""The user's macros on the search path, which may shadow functions that a plan, a merge or a capture calls."""
+"""The user's macros that share a name with another function, which a plan, a merge or a capture may call."""
 
 from __future__ import annotations
 
@@ -12,13 +12,18 @@ from dynamic_tables.names import TableName, fold
 if TYPE_CHECKING:
     from dynamic_tables.engines.duckdb.session import DuckDBSession
 
+# Other functions are called as system.main.name.
 _CALLED = (
-    *("count", "sum", "min", "max", "any_value", "list", "row_number", "rank", "first_value"),
-    *("abs", "sign", "signbit", "round", "power", "sqrt", "least", "greatest"),
-    *("hash", "encode", "create_sort_key", "repeat", "range", "row", "struct_pack", "list_value", "error"),
+    *("count", "sum", "min", "max", "any_value", "list", "row_number", "first_value", "abs", "signbit"),
+    *("hash", "create_sort_key", "repeat", "row", "struct_pack", "list_value", "error"),
 )
-_QUERY = """SELECT database_name, schema_name, function_name FROM duckdb_functions()
-WHERE NOT internal AND function_type = 'macro'"""
+_QUERY = """WITH functions AS MATERIALIZED (
+    SELECT database_name, schema_name, function_name, system.main.lower(function_name) AS name, internal, function_type
+    FROM duckdb_functions())
+SELECT DISTINCT database_name, schema_name, function_name FROM functions AS macros
+WHERE NOT internal AND function_type IN ('macro', 'table_macro') AND EXISTS (
+    FROM functions WHERE name = macros.name
+        AND (database_name <> macros.database_name OR schema_name <> macros.schema_name))"""
 # Listing DuckDB's functions takes half as long as a small refresh.
 _TRUSTED_SECONDS = 10
 
@@ -40,10 +45,11 @@ class ShadowingMacros:
                 "Rename the macro, then run a full refresh of any table that was refreshed while it had that name."
             )
 
-    def on_path(self, session: DuckDBSession) -> dict[str, TableName]:
-        """By folded name, as of the last check."""
-        path = {tuple(map(fold, place)) for place in session.search_path}
-        return {fold(macro.name): macro for macro in self._found if macro.key[:2] in path}
+    @property
+    def names(self) -> set[str]:
+        """Folded, as of the last check."""
+        return {fold(macro.name) for macro in self._found}
 
     def _in_the_way(self, session: DuckDBSession) -> TableName | None:
-        return next((macro for name, macro in self.on_path(session).items() if name in _CALLED), None)
+        path = {tuple(map(fold, place)) for place in session.search_path}
+        return next((macro for macro in self._found if macro.key[2] in _CALLED and macro.key[:2] in path), None)

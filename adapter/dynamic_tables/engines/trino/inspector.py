@@ -81,6 +81,9 @@ class TrinoInspector:
     def built_in_kind(self, parts: Parts, arguments: int) -> None:
         return None
 
+    def built_in(self, function: str) -> str:
+        return function
+
     def function_kind(self, call: Call) -> FunctionKind:
         return self._functions.kind(call)
 

@@ -52,7 +52,8 @@ def _by_counts(builder: Builder, operation: q.SetOperation, left: Relation, righ
     )
     sides = [Call("count", filter=is_left), Call("count", filter=form("(NOT {})", is_left))]
     counts = builder.bindings(sides, ["left_copies", "right_copies"])
-    copies = form(_COPIES[operation.kind, operation.all], *(count.column for count in counts))
+    template = _COPIES[operation.kind, operation.all].replace("least", builder.inspector.built_in("least"))
+    copies = form(template, *(count.column for count in counts))
     node = where(aggregate(node, columns, counts), [form("({} > 0)", copies)])
     if operation.all:
         copy = (builder.column("copy", "BIGINT"),)

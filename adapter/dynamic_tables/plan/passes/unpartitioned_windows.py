@@ -77,7 +77,8 @@ class _Split:
 
     def _direction(self, written: str) -> str:
         if written not in self._directions:
-            places = f"SELECT n, rank() OVER (ORDER BY n{written}) AS place FROM (VALUES (1), (2), (NULL), (NULL)) t(n)"
+            rank = f"{self._builder.inspector.built_in('rank')}() OVER (ORDER BY n{written})"
+            places = f"SELECT n, {rank} AS place FROM (VALUES (1), (2), (NULL), (NULL)) t(n)"
             place = self._builder.inspector.value(f"SELECT place FROM ({places}) AS places WHERE n = 1")
             self._directions[written] = _DIRECTIONS[place]
         return self._directions[written]

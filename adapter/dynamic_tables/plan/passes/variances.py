@@ -55,5 +55,6 @@ def _spelled_out(builder: Builder, call: Expr, widest: int) -> tuple[list[Bindin
     mean = cast(Op("/", (cast(total, "DOUBLE"), count)), exact)
     rest = form("({} - {} * {})", total, mean, count)
     around_mean = form("({} - {} * ({} + {}))", squares, mean, total, rest)
-    spread = form("({} - power({}, 2) / {})", cast(around_mean, "DOUBLE"), cast(rest, "DOUBLE"), count)
-    return totals, form(_FORMS[call.name], count, spread, count)
+    squared = builder.inspector.built_in("power") + "({}, 2)"
+    spread = form(f"({{}} - {squared} / {{}})", cast(around_mean, "DOUBLE"), cast(rest, "DOUBLE"), count)
+    return totals, form(_FORMS[call.name].replace("sqrt", builder.inspector.built_in("sqrt")), count, spread, count)

@@ -97,7 +97,8 @@ class FileCapture(Capture[FilesMemo]):
             raise EngineError(f"no file matches {self._now.reader.patterns}")
         memo, stamps = self.memo, {file.path: file.stamp for file in files}
         first_id, memo.next_id = memo.next_id, memo.next_id + len(stamps)
-        entries = [f"range({first_id}, {memo.next_id})", text_list([*stamps]), text_list([*stamps.values()])]
+        ids = f"system.main.range({first_id}, {memo.next_id})"
+        entries = [ids, text_list([*stamps]), text_list([*stamps.values()])]
         self.session.execute(f"INSERT INTO {self._manifest} SELECT {listed(f'unnest({e})' for e in entries)}")
         rows = self._now.query(self.items, [column.type for column in self.columns], files)
         joined = f"({rows}) AS files JOIN {self._manifest} AS manifest USING (path)"

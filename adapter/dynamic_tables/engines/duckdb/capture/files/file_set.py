@@ -135,8 +135,10 @@ def _pruning(path: str, wanted: list[str], skipped: list[str]) -> str:
         return f"system.main.list_contains({text_list(wanted)}, {path})"
     # As bytes, whatever the default collation.
     among = [each for each in skipped if wanted[0] < each < wanted[-1]][:_MOST_LISTED_PATHS]
-    first, last, *others = (f"encode({literal(each)})" for each in (wanted[0], wanted[-1], *among))
-    return " AND ".join([f"encode({path}) BETWEEN {first} AND {last}", *(f"encode({path}) <> {e}" for e in others)])
+    tested, first, last, *others = (
+        f"system.main.encode({text})" for text in (path, *map(literal, (wanted[0], wanted[-1], *among)))
+    )
+    return " AND ".join([f"{tested} BETWEEN {first} AND {last}", *(f"{tested} <> {e}" for e in others)])
 
 
 def _digest_of(files: Iterable[File]) -> str:
