@@ -22,7 +22,7 @@ class JoinRule(Rule[op.Join]):
         if kind not in ("semi", "anti", "mark"):
             on = all_of(node.conditions)
             return select([*node.columns, *carried], f"{left} AS l\n{kind.upper()} JOIN {right} AS r ON {on}")
-        exists = self.exists(right)
+        exists = self.dialect.has_partner(node, right)
         items = [f"{exists} AS {column}" if column == node.mark else column for column in node.columns]
         return select([*items, *carried], f"{left} AS l", {"semi": exists, "anti": f"NOT {exists}", "mark": ""}[kind])
 
@@ -51,9 +51,6 @@ class JoinRule(Rule[op.Join]):
         purpose = "Count the rows under the busiest key of one side of a join. If both have many, the join sorts them."
         (most,) = self.script.row(select(["max(_rows)"], counts), purpose) or (0,)
         return most or 0
-
-    def exists(self, right: str) -> str:
-        return f"EXISTS (SELECT 1 FROM {right} AS r WHERE {all_of(self.node.conditions)})"
 
     def left_partners(self, right_rows: str) -> str:
         return self.program.rows(self.node.left, probe(right_rows, self.node.keys))

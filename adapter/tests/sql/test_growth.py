@@ -6,6 +6,7 @@ import pytest
 
 from dynamic_tables.engines.duckdb import sorted_joins
 from dynamic_tables.engines.duckdb.session import DuckDBSession
+from sql.row_counts import counted_refresh
 from support import actions, assert_equals_query
 
 ROWS = 2_400
@@ -18,6 +19,15 @@ JOINS = {
     "semi_without_key": "select x from a where exists (from b where x between y and y + 1)",
     "anti": "select x from a anti join b on a.k = b.k and y > x",
     "mark": f"select x, exists (from b where {WITHIN}), exists (from b where a.k = b.k and x > y) from a",
+}
+COMPUTED_KEYS = {
+    "groups": "select x % 2 as k, median(x) as middle from a group by 1",
+    "partitions": "select x, rank() over (partition by x % 2 order by x) as place from a",
+    "semi": "select x from a where x % 3 in (select k from b)",
+    "anti": "select x from a anti join b on x % 3 = b.k",
+    "mark": "select x, exists (from b where b.k = x % 3 and b.k = a.k) as found from a",
+    "on_the_right": "select x from a semi join b on a.k = y % 2",
+    "over_groups": "select x, middle from a join (select y % 2 as j, median(y) as middle from b group by 1) on j = k",
 }
 
 
@@ -52,6 +62,26 @@ def profiles(monkeypatch):
 
     monkeypatch.setattr(DuckDBSession, "fetch", profiled)
     return seen
+
+
+@pytest.mark.parametrize("sql", COMPUTED_KEYS.values(), ids=COMPUTED_KEYS)
+def test_work_follows_the_rows_under_one_computed_key(db, tables, sql):
+    db.execute("create table a (k int, x int); create table b (k int, y int)")
+    tables.create("result", sql, refresh_mode="incremental")
+    db.execute("; ".join(f"insert into {table} select range % 2, range from range({ROWS})" for table in "ab"))
+    action, processed, inserted, _ = counted_refresh(tables)["result"]
+    assert action == "incremental" and inserted > 0
+    assert processed < ROWS * 100
+    assert_equals_query(db, "result", sql)
+
+
+def test_keys_that_only_the_join_tells_apart_both_match(db, tables):
+    db.execute("set default_collation = nocase; create table a as from (values ('a'), ('A'), ('b')) t(x)")
+    db.execute("create table b (y varchar)")
+    tables.create("result", 'select x from a semi join b on x collate "binary" = y', refresh_mode="incremental")
+    db.execute("insert into b values ('a'), ('A'), ('B')")
+    assert tables.refresh("result")[0].action == "incremental"
+    assert sorted(db.execute("from result").fetchall()) == [("A",), ("a",)]
 
 
 @pytest.mark.parametrize("sql", JOINS.values(), ids=JOINS)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from dynamic_tables.engines.duckdb.difference import difference
-from dynamic_tables.engines.duckdb.hashing import identity, row_hash
+from dynamic_tables.engines.duckdb.hashing import distinguishing, identity, row_hash
 from dynamic_tables.engines.duckdb.pruning import prunes
 from dynamic_tables.engines.duckdb.retraction import Retraction
 from dynamic_tables.engines.duckdb.sorted_joins import sorted_join
@@ -16,10 +17,11 @@ from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect, SortedJoin
 from dynamic_tables.rules.script import Script, select, subquery, union_all
-from dynamic_tables.syntax.expressions import Column, listed
+from dynamic_tables.syntax.expressions import Binding, Column, Expr, Literal, cast, listed
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
 _MOST_PRUNING_KEYS = 2
+_DIGITS_IN_32_BITS = 9
 _COPIES = f"unnest(repeat([CASE WHEN _net > 0 THEN 1 ELSE -1 END], abs(_net)::BIGINT)) AS {SIGN}"
 
 
@@ -37,11 +39,15 @@ class DuckDBDialect(Dialect):
     def matches(self, wanted: Probe) -> str:
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
         singly = [Probe(wanted.relation, (key,)) for key in likely[:_MOST_PRUNING_KEYS] if len(wanted.keys) > 1]
-        *pruning, exact = map(super().matches, [*singly, wanted])
+        *pruning, exact = map(super().matches, [*singly, _distinct(wanted) or wanted])
         if len(pruning) == 1:
             # As a value and not a condition, the exact test stays above the one that prunes.
             exact = f"coalesce({exact}, FALSE)"
         return "(" + "\n  AND ".join([*pruning, exact]) + ")"
+
+    def has_partner(self, node: Join, right: str) -> str:
+        wanted = _distinct(Probe(right, node.keys)) if len(node.keys) == len(node.conditions) else None
+        return super().matches(wanted) if wanted else super().has_partner(node, right)
 
     def sorted_join(self, node: Join, kind: str, items: Sequence[object], collated: bool) -> SortedJoin | None:
         return sorted_join(node, kind, items, collated)
@@ -88,6 +94,13 @@ class DuckDBDialect(Dialect):
         # Expressions that name their column twice all hash alike, and the binder then compares each with every other.
         return f"{value} * CASE WHEN {SIGN} < 0 THEN -1 ELSE 1 END"
 
+    def summand(self, value: Expr, type_: str) -> Expr:
+        # DuckDB sums in 64 bits, unchecked, if its bound on the rows allows it. That of a left join can be too low.
+        if type_ in ("BIGINT", "HUGEINT"):
+            return cast(value, "HUGEINT")
+        digits, scale = decimal_digits(type_) or (0, 0)
+        return cast(value, f"DECIMAL(38, {scale})") if digits > _DIGITS_IN_32_BITS else value
+
     def wide_sum(self, value: str) -> str:
         return f"sum({value})"
 
@@ -124,6 +137,19 @@ class DuckDBDialect(Dialect):
     def _delete(self, table: str, touched: Probe | None) -> str:
         matches = self.matches if self._has_many_row_groups(table) else super().matches
         return f"DELETE FROM {table}" + (f"\nWHERE {matches(touched)}" if touched else "")
+
+
+def _distinct(wanted: Probe) -> Probe | None:
+    """The probe with each key once, if it tests a computed value. EXISTS would pair each row with each repeat."""
+    if all(isinstance(key.left, Column | Literal) for key in wanted.keys):
+        return None
+    keys, items = [], []
+    for number, key in enumerate(wanted.keys, 1):
+        column = Column(f"_distinct{number}", key.right.type if isinstance(key.right, Column) else "")
+        keys.append(replace(key, right=column))
+        # The test may go by another collation than DISTINCT does.
+        items += [Binding(column, key.right), *distinguishing(str(key.right), column.type, collated=True)]
+    return Probe(f"(SELECT DISTINCT {listed(items)} FROM {wanted.relation})", tuple(keys))
 
 
 def _summed(relation: str, columns: Columns, collated: bool) -> str:
