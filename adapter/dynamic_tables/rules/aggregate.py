@@ -28,8 +28,7 @@ class RunningTotalsRule(Stateful[op.Aggregate]):
 
     @cached_property
     def _parts(self) -> dict[Column, tuple[list[Total], str]]:
-        over_left_join = self.node in self.program.over_left_joins
-        return {binding.column: totals_of(binding, self.dialect, over_left_join) for binding in self.node.computed}
+        return {binding.column: totals_of(binding, self.dialect) for binding in self.node.computed}
 
     @cached_property
     def _totals(self) -> list[Total]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from dynamic_tables.plan.operators import Columns, Join
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.script import Script, select
-from dynamic_tables.syntax.expressions import NULL_SAFE, Column, Expr, all_of, listed
+from dynamic_tables.syntax.expressions import NULL_SAFE, Column, listed
 
 CANCELS_OUT = "Check whether the change cancels out in the columns that the query reads."
 
@@ -27,6 +27,8 @@ class Dialect(ABC):
     """Whether a join on one key reads as little of its larger input as a probe would."""
     can_abandon_merge = False
     """Whether a rebuild may follow a merge that has changed some of the state."""
+    after_left_join = ""
+    """What follows one in its FROM clause. It changes no row."""
     netting_note: str
     """How to read the SQL of `net`."""
     rehearsal_note = ""
@@ -45,12 +47,6 @@ class Dialect(ABC):
         keys = listed(f"{key.right} AS _key{n}" for n, key in enumerate(wanted.keys, 1))
         tests = (f"{key.left} {NULL_SAFE if key.null_safe else '='} _key{n}" for n, key in enumerate(wanted.keys, 1))
         return f"EXISTS (SELECT 1 FROM (SELECT {keys} FROM {wanted.relation}) AS wanted WHERE {' AND '.join(tests)})"
-
-    def has_partner(self, node: Join, right: str) -> str:
-        """The condition that a left row of the join matches a row of `right`."""
-        query = f"SELECT 1 FROM {right} AS r WHERE {all_of(node.conditions)}"
-        is_correlated = any(condition.uses & node.left.offered for condition in node.conditions)
-        return f"EXISTS ({query if is_correlated else self.fenced(query)})"
 
     @abstractmethod
     def identity(self, columns: Columns, collated: bool) -> Sequence[object]:
@@ -76,10 +72,6 @@ class Dialect(ABC):
     def wide_sum(self, value: str) -> str:
         """An exact sum of BIGINTs that does not overflow."""
 
-    def summand(self, value: Expr, type_: str) -> Expr:
-        """The value, such that its sum over a left join does not overflow. `type_` is its own, or the sum's."""
-        return value
-
     def signed(self, value: str) -> str:
         """The value, negated in a row that went."""
         return f"CASE WHEN {SIGN} < 0 THEN -{value} ELSE {value} END"
@@ -89,11 +81,7 @@ class Dialect(ABC):
         return None
 
     def fenced(self, query: str) -> str:
-        """The query, such that the optimizer moves no condition or join into it or out of it.
-
-        Nor does it bound the query's rows. DuckDB's bound is too low above a left join, so that it would drop a LIMIT,
-        also the one within an uncorrelated EXISTS.
-        """
+        """The query, such that the optimizer moves no condition or join into it or out of it."""
         return query
 
     def clustered(self, query: str, keys: Columns) -> str:

@@ -42,16 +42,6 @@ def extent_over(node: Operator, found: Mapping[Operator, Extent]) -> Extent:
     )
 
 
-def over_left_joins(plan: Plan) -> set[Operator]:
-    """The left joins, and the operators that read one with no state in between."""
-    found: set[Operator] = set()
-    for node in plan.operators:
-        is_left_join = isinstance(node, op.Join) and node.kind == "left"
-        if is_left_join or any(child in found and not child.stateful for child in node.inputs):
-            found.add(node)
-    return found
-
-
 def rows_paired_with_clock(plan: Plan, sizes: Mapping[Source, int]) -> int:
     """About how many rows change whenever the clock moves, as they do for `now() AS loaded_at`."""
     found = extents(plan, {}, sizes)

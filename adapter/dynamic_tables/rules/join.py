@@ -9,7 +9,7 @@ from dynamic_tables.rules.changes import SIGN, Delta, Probe, is_large_change, pr
 from dynamic_tables.rules.row_by_row import tested_in_scan
 from dynamic_tables.rules.rule import Rule
 from dynamic_tables.rules.script import select
-from dynamic_tables.syntax.expressions import Column, Expr, all_of
+from dynamic_tables.syntax.expressions import Binding, Column, Expr, all_of
 
 
 class JoinRule(Rule[op.Join]):
@@ -20,9 +20,9 @@ class JoinRule(Rule[op.Join]):
         """The join of two relations, which `carried` knows as l and r."""
         node, kind = self.node, kind or self.node.kind
         if kind not in ("semi", "anti", "mark"):
-            on = all_of(node.conditions)
+            on = f"{all_of(node.conditions)}{self.dialect.after_left_join if kind == 'left' else ''}"
             return select([*node.columns, *carried], f"{left} AS l\n{kind.upper()} JOIN {right} AS r ON {on}")
-        exists = self.dialect.has_partner(node, right)
+        left, exists = self.exists(left, right)
         items = [f"{exists} AS {column}" if column == node.mark else column for column in node.columns]
         return select([*items, *carried], f"{left} AS l", {"semi": exists, "anti": f"NOT {exists}", "mark": ""}[kind])
 
@@ -51,6 +51,18 @@ class JoinRule(Rule[op.Join]):
         purpose = "Count the rows under the busiest key of one side of a join. If both have many, the join sorts them."
         (most,) = self.script.row(select(["max(_rows)"], counts), purpose) or (0,)
         return most or 0
+
+    def exists(self, left: str, right: str) -> tuple[str, str]:
+        """The left rows, and the condition that one of them has a partner.
+
+        A computed key gets a column, or else DuckDB would pair each left row with all its partners.
+        """
+        values = dict.fromkeys(key.left for key in self.node.keys if not isinstance(key.left, Column))
+        keys: dict[Expr, Column] = {value: Column(f"_left_key{n}", "") for n, value in enumerate(values, 1)}
+        if keys:
+            left = self.script.view("keyed", select(["*", *(Binding(keys[value], value) for value in keys)], left))
+        conditions = [condition.map(lambda part: keys.get(part, part)) for condition in self.node.conditions]
+        return left, f"EXISTS (SELECT 1 FROM {right} AS r WHERE {all_of(conditions)})"
 
     def left_partners(self, right_rows: str) -> str:
         return self.program.rows(self.node.left, probe(right_rows, self.node.keys))

@@ -75,8 +75,9 @@ class OuterJoinRule(JoinRule):
 
     def _touched(self, right: Delta) -> Table:
         node, candidates = self.node, self.left_partners(right.relation)
-        matching = self.dialect.has_partner(node, right.relation) if len(node.keys) < len(node.conditions) else ""
-        by_sorting = self.sorted_if_busy("semi", candidates, right, node.left.columns)
+        by_sorting, matching = self.sorted_if_busy("semi", candidates, right, node.left.columns), ""
+        if len(node.keys) < len(node.conditions):
+            candidates, matching = self.exists(candidates, right.relation)
         query = by_sorting or select(node.left.columns, f"{candidates} AS l", matching)
         return self.script.table("affected left", query, "Find the join's left rows that match a changed right row.")
 

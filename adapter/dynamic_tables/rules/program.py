@@ -10,7 +10,7 @@ from dynamic_tables.plan.operators import Columns, Operator, Source, is_single_r
 from dynamic_tables.plan.plan import Plan
 from dynamic_tables.rules.aggregate import RunningTotalsRule
 from dynamic_tables.rules.changes import SIGN, Delta, Probe, Reach, SourceDelta, SourceRows, is_large_change
-from dynamic_tables.rules.extents import Extent, extent_over, extents, over_left_joins
+from dynamic_tables.rules.extents import Extent, extent_over, extents
 from dynamic_tables.rules.inner_join import InnerJoinRule
 from dynamic_tables.rules.join_order import JoinTree, join_trees
 from dynamic_tables.rules.ordered_window import OrderedWindowRule
@@ -70,7 +70,6 @@ class Program:
         self.source_rows = source_rows
         self.source_changes: Mapping[Source, SourceDelta] = {}
         self.extents: dict[Operator, Extent] = {}
-        self.over_left_joins = over_left_joins(plan)
         self.rules = {node: _rule_for(node)(node, self) for node in plan.operators}
         self._states = state_names(plan, table_id)
         self._all_rows: dict[Operator, str] = {}

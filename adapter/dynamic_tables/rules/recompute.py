@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
-
 from dynamic_tables.plan import operators as op
 from dynamic_tables.plan.operators import Columns
-from dynamic_tables.plan.types import is_exact_number
 from dynamic_tables.rules.changes import Delta, Probe
-from dynamic_tables.rules.dialect import Dialect
 from dynamic_tables.rules.rule import AffectedKeys, Stateful
 from dynamic_tables.rules.script import select
-from dynamic_tables.syntax.expressions import Binding, Call, all_of, listed
+from dynamic_tables.syntax.expressions import all_of, listed
 
 
 class GroupsRule(AffectedKeys[op.Aggregate]):
@@ -26,7 +21,7 @@ class GroupsRule(AffectedKeys[op.Aggregate]):
     def compute(self, wanted: Probe | None) -> str:
         node = self.node
         return select(
-            [*node.keys, *_computed(self)] or ["count(*) AS _rows"],
+            [*node.keys, *node.computed] or ["count(*) AS _rows"],
             self.program.rows(node.input, wanted),
             group_by=node.keys,
         )
@@ -42,21 +37,8 @@ class WindowRule(AffectedKeys[op.Window]):
 
     def compute(self, wanted: Probe | None) -> str:
         node = self.node
-        windowed = select([*node.input.columns, *_computed(self)], self.program.rows(node.input, wanted))
+        windowed = select([*node.input.columns, *node.computed], self.program.rows(node.input, wanted))
         return select(node.columns, self.script.view("windowed", windowed), node.conditions and all_of(node.conditions))
-
-
-def _computed(rule: GroupsRule | WindowRule) -> Iterable[Binding]:
-    node = rule.node
-    return (_widened(b, rule.dialect) for b in node.computed) if node in rule.program.over_left_joins else node.computed
-
-
-def _widened(binding: Binding, dialect: Dialect) -> Binding:
-    call, result = binding.value, binding.column
-    if not isinstance(call, Call) or call.name != "sum" or not is_exact_number(result.type):
-        return binding
-    # An exact sum needs no order, and with DISTINCT the order would have to repeat the cast.
-    return Binding(result, replace(call, args=(dialect.summand(call.args[0], result.type),), order=()))
 
 
 class OpaqueRule(Stateful[op.Opaque]):

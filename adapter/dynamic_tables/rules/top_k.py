@@ -56,5 +56,4 @@ class TopKRule(Stateful[op.TopK]):
 
     def _top(self, relation: str, *ties: str, carried: Sequence[str] = ()) -> str:
         order, items = listed([*self.node.order, *(f"{tie} ASC" for tie in ties)]), [*self.node.columns, *carried]
-        ordered = select(items, relation) + (order and f"\nORDER BY {order}")
-        return self.dialect.fenced(f"{ordered}\nLIMIT {self.node.limit}")
+        return select(items, relation) + (order and f"\nORDER BY {order}") + f"\nLIMIT {self.node.limit}"

@@ -40,7 +40,7 @@ def added(name: str, partial: str, dialect: Dialect) -> Total:
     return Total(name, partial, f"sum({dialect.signed(name)})")
 
 
-def totals_of(binding: Binding, dialect: Dialect, over_left_join: bool) -> tuple[list[Total], str]:
+def totals_of(binding: Binding, dialect: Dialect) -> tuple[list[Total], str]:
     """The totals that an aggregate needs, and its result in terms of them."""
     call, result = binding.value, binding.column
     assert isinstance(call, Call)
@@ -58,9 +58,8 @@ def totals_of(binding: Binding, dialect: Dialect, over_left_join: bool) -> tuple
     if is_float(value.type):
         sums, mean = _float_sum(total, value, count, dialect), f"{total} / {count.name}"
     else:
-        summand = dialect.summand(value, value.type) if over_left_join else value
         sums, mean = (
-            [added(total, f"sum({summand})", dialect)],
+            [added(total, f"sum({value})", dialect)],
             dialect.average(total, count.name, value.type, result.type),
         )
     return [

@@ -1,6 +1,6 @@
 """DuckDB takes a left join to have no rows if statistics show that nothing on its right matches.
 
-It then drops a LIMIT above it, finds EXISTS false, and sums in 64 bits. Its own answers are therefore no reference.
+It then drops a LIMIT above it, finds EXISTS false, and gets sums wrong. Its own answers are therefore no reference.
 """
 
 import pytest
@@ -24,6 +24,9 @@ QUERIES = [
     f"select id % 2 as odd, sum(distinct big order by big) as total, median(id) as middle from {JOIN} group by 1",
     f"select id, sum(big) over (partition by id % 2) as total from {JOIN}",
     f"select id, sum(big) over () as total from {JOIN}",
+    f"select id, sum(big) over (order by id, big) as total from {JOIN}",
+    f"select id % 100 as k, sum(id % 100) as total from {JOIN} group by 1 having total > 500",
+    f"select id % 2 as odd, avg(big) as mean, count(big) as n, median(id) as middle from {JOIN} group by 1",
 ]
 
 

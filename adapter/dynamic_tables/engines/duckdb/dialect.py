@@ -12,22 +12,24 @@ from dynamic_tables.engines.duckdb.retraction import Retraction
 from dynamic_tables.engines.duckdb.sorted_joins import sorted_join
 from dynamic_tables.errors import Drift
 from dynamic_tables.names import quoted_list
-from dynamic_tables.plan.operators import Columns, Join
+from dynamic_tables.plan.operators import Columns, Equality, Join
 from dynamic_tables.plan.types import decimal_digits
 from dynamic_tables.rules.changes import SIGN, Delta, Probe
 from dynamic_tables.rules.dialect import CANCELS_OUT, Dialect, SortedJoin
 from dynamic_tables.rules.script import Script, select, subquery, union_all
-from dynamic_tables.syntax.expressions import Binding, Column, Expr, Literal, cast, listed
+from dynamic_tables.syntax.expressions import Binding, Column, Literal, form, listed
 
 _MISSING_ROW = "a row that the change deletes was not in the table"
 _MOST_PRUNING_KEYS = 2
-_DIGITS_IN_32_BITS = 9
 _COPIES = f"unnest(repeat([CASE WHEN _net > 0 THEN 1 ELSE -1 END], abs(_net)::BIGINT)) AS {SIGN}"
 
 
 class DuckDBDialect(Dialect):
     joins_prune = True
     can_abandon_merge = True
+    # DuckDB bounds a left join's rows by the product of its sides, which is 0 if statistics rule out every right row.
+    # It then drops a LIMIT or a HAVING's groups, and lets a sum wrap. A row that it cannot count leaves it no bound.
+    after_left_join = "\nCROSS JOIN (SELECT 1 OFFSET 0) AS unbounded"
     netting_note = "_net sums the signs of identical rows, and unnest(repeat(...)) writes that many copies back."
 
     def __init__(self, has_many_row_groups: Callable[[str], bool]) -> None:
@@ -37,17 +39,14 @@ class DuckDBDialect(Dialect):
         return f"system.main.{function}"
 
     def matches(self, wanted: Probe) -> str:
+        wanted = Probe(wanted.relation, tuple(map(_null_safe_within, wanted.keys)))
         likely = [key for key in wanted.keys if isinstance(key.left, Column) and prunes(key.left.type)]
         singly = [Probe(wanted.relation, (key,)) for key in likely[:_MOST_PRUNING_KEYS] if len(wanted.keys) > 1]
-        *pruning, exact = map(super().matches, [*singly, _distinct(wanted) or wanted])
+        *pruning, exact = map(super().matches, [*singly, _distinct(wanted)])
         if len(pruning) == 1:
             # As a value and not a condition, the exact test stays above the one that prunes.
             exact = f"coalesce({exact}, FALSE)"
         return "(" + "\n  AND ".join([*pruning, exact]) + ")"
-
-    def has_partner(self, node: Join, right: str) -> str:
-        wanted = _distinct(Probe(right, node.keys)) if len(node.keys) == len(node.conditions) else None
-        return super().matches(wanted) if wanted else super().has_partner(node, right)
 
     def sorted_join(self, node: Join, kind: str, items: Sequence[object], collated: bool) -> SortedJoin | None:
         return sorted_join(node, kind, items, collated)
@@ -94,13 +93,6 @@ class DuckDBDialect(Dialect):
         # Expressions that name their column twice all hash alike, and the binder then compares each with every other.
         return f"{value} * CASE WHEN {SIGN} < 0 THEN -1 ELSE 1 END"
 
-    def summand(self, value: Expr, type_: str) -> Expr:
-        # DuckDB sums in 64 bits, unchecked, if its bound on the rows allows it. That of a left join can be too low.
-        if type_ in ("BIGINT", "HUGEINT"):
-            return cast(value, "HUGEINT")
-        digits, scale = decimal_digits(type_) or (0, 0)
-        return cast(value, f"DECIMAL(38, {scale})") if digits > _DIGITS_IN_32_BITS else value
-
     def wide_sum(self, value: str) -> str:
         return f"sum({value})"
 
@@ -139,10 +131,17 @@ class DuckDBDialect(Dialect):
         return f"DELETE FROM {table}" + (f"\nWHERE {matches(touched)}" if touched else "")
 
 
-def _distinct(wanted: Probe) -> Probe | None:
+def _null_safe_within(key: Equality) -> Equality:
+    """The optimizer may test with =, by which a UNION whose member is NULL equals nothing, unless it is nested."""
+    if key.null_safe and isinstance(key.right, Column) and key.right.type.startswith("UNION("):
+        return replace(key, left=form("[{}]", key.left), right=form("[{}]", key.right))
+    return key
+
+
+def _distinct(wanted: Probe) -> Probe:
     """The probe with each key once, if it tests a computed value. EXISTS would pair each row with each repeat."""
     if all(isinstance(key.left, Column | Literal) for key in wanted.keys):
-        return None
+        return wanted
     keys, items = [], []
     for number, key in enumerate(wanted.keys, 1):
         column = Column(f"_distinct{number}", key.right.type if isinstance(key.right, Column) else "")
